@@ -1,0 +1,99 @@
+"""The contract that every member of an ensemble keeps."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from logoseek.indexer.part import Part
+
+Device = Literal["cpu", "cuda"]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """A batch of comparisons: pair i is `queries[query_rows[i]]` against `marks[mark_rows[i]]`."""
+
+    queries: np.ndarray
+    marks: Any
+    """A table of features like `queries`. For a `Matcher` on CUDA it may already be on the device."""
+    query_rows: np.ndarray
+    mark_rows: np.ndarray
+    transforms: np.ndarray
+    """(n, 6) float32 affine maps (a, b, c, d, e, f) from the query part's unit frame to the mark part's."""
+    aligned: bool = False
+    """Whether the transforms come from an alignment. Otherwise they are the identity."""
+    device: Device = "cpu"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member(ABC):
+    """One way to describe a part and compare two descriptions. Subclasses are frozen dataclasses of options."""
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+    """Raise this when `describe` changes, and indexes recompute the features from their stored pictures."""
+    comparison_options: ClassVar[tuple[str, ...]] = ()
+    """The options that `describe` ignores. Members that differ only in these share their stored features."""
+    heavy: ClassVar[bool] = False
+    """A heavy member holds a model. It describes in batches in the calling process, never in workers."""
+
+    whole: bool = False
+    """Describe the picture as it is, once, instead of each of its cleaned parts."""
+
+    @cached_property
+    def column(self) -> str:
+        """The name under which the features are stored."""
+        options = (f"{f.name}={getattr(self, f.name)}" for f in fields(self) if f.name not in self.comparison_options)
+        return f"{self.name}/{self.version}({','.join(options)})"
+
+    @property
+    @abstractmethod
+    def dtype(self) -> np.dtype:
+        """The element type of the features."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The length of one part's features."""
+
+    @abstractmethod
+    def describe(self, part: Part) -> np.ndarray:
+        """The part's features: (width,) of dtype."""
+
+    def describe_many(self, parts: Sequence[Part]) -> np.ndarray:
+        table = np.empty((len(parts), self.width), self.dtype)
+        for row, part in enumerate(parts):
+            table[row] = self.describe(part)
+        return table
+
+    @abstractmethod
+    def distances(self, pairs: Pairs) -> np.ndarray:
+        """(n,) float32, 0 for equal parts."""
+
+    def similarities(self, distances: np.ndarray) -> np.ndarray:
+        """Scores from 0 to 1; by default Cyganek's (37)."""
+        return 1 / (1 + distances)
+
+    @property
+    def needs_collection(self) -> bool:
+        """Whether `fitted` makes the distances depend on what else is indexed."""
+        return False
+
+    def fitted(self, features: np.ndarray) -> Self:
+        """This member, adapted to a table of the collection's features."""
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signature(Member):
+    """A member whose features also go into FAISS, and so can make the shortlist."""
+
+    @abstractmethod
+    def vectors(self, features: np.ndarray) -> np.ndarray:
+        """(n, width) features to (n, d) float32 vectors. Unrelated parts lie about 1 apart, by Euclidean distance."""

@@ -1,0 +1,55 @@
+"""A part of a mark, as members see it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+NO_EDGES = np.zeros((0, 4), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A whole mark or a piece of one, cut to its bounding box.
+
+    Positions that a member stores should be in the part's *unit frame*: the origin is the middle of the box,
+    x runs right, y runs down, and the longer side is 1. Transforms between parts are given in these frames.
+    """
+
+    ink: np.ndarray
+    """(height, width) uint8: 0 on the ground and outside the part, up to 255 on ink."""
+    rgb: np.ndarray
+    """(height, width, 3) uint8."""
+    origin: tuple[int, int] = (0, 0)
+    """The top left corner in the working picture."""
+    edges: np.ndarray = field(default_factory=lambda: NO_EDGES)
+    """(n, 4) float32 edge points: x and y in the unit frame, the normal's angle towards the ink, and a weight."""
+    share: float = 1.0
+    """How much of the whole mark's outline is in this part."""
+    _squares: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return (*self.origin, self.ink.shape[1], self.ink.shape[0])
+
+    def square(self, side: int, margin: int = 4) -> np.ndarray:
+        """The ink, unstretched, in the middle of a (side, side) picture. The unit frame spans side - 2 margin."""
+        key = side * 1000 + margin
+        if key not in self._squares:
+            height, width = self.ink.shape
+            scale = (side - 2 * margin) / max(height, width)
+            w, h = (max(2, 2 * round(length * scale / 2)) for length in (width, height))
+            square = np.zeros((side, side), np.uint8)
+            x, y = (side - w) // 2, (side - h) // 2
+            square[y : y + h, x : x + w] = resize(self.ink, w, h)
+            self._squares[key] = square
+        return self._squares[key]
+
+
+def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Resize without aliasing. Exact halvings and one bilinear step are several times quicker than area sampling."""
+    while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)

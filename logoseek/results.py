@@ -1,0 +1,81 @@
+"""What searches and comparisons give back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+Verdict = Literal["match", "similar", "weak"]
+
+MATCH_SCORE = 0.8
+SIMILAR_SCORE = 0.5
+
+
+def verdict(score: float) -> Verdict:
+    return "match" if score >= MATCH_SCORE else "similar" if score >= SIMILAR_SCORE else "weak"
+
+
+class Box(NamedTuple):
+    """A rectangle in the pixels of an original file."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Pose:
+    """The query shows the mark mirrored left to right, or not, and then turned anticlockwise by `degrees`."""
+
+    degrees: float
+    mirrored: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How alike a query and a mark are, with the evidence.
+
+    `transform` is the affine map (a, b, c, d, e, f) that lays the query on the mark, in the pixels of the
+    original files: x' = ax + by + c and y' = dx + ey + f.
+    """
+
+    score: float
+    verdict: Verdict
+    members: dict[str, float]
+    pose: Pose
+    query_box: Box
+    mark_box: Box
+    transform: tuple[float, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "score": self.score,
+            "verdict": self.verdict,
+            "members": self.members,
+            "pose": {"degrees": self.pose.degrees, "mirrored": self.pose.mirrored},
+            "query_box": list(self.query_box),
+            "mark_box": list(self.mark_box),
+            "transform": list(self.transform),
+        }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Any:
+        rebuilt = {
+            "pose": Pose(**fields["pose"]),
+            "query_box": Box(*fields["query_box"]),
+            "mark_box": Box(*fields["mark_box"]),
+            "transform": tuple(fields["transform"]),
+        }
+        return cls(**fields | rebuilt)
+
+
+@dataclass(frozen=True)
+class Hit(Comparison):
+    """A stored mark that a search found."""
+
+    id: str
+    meta: dict[str, Any]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"id": self.id, **super().to_json(), "meta": self.meta}
