@@ -31,6 +31,15 @@ class Pairs:
     device: Device = "cpu"
 
 
+@dataclass(frozen=True)
+class Outcome:
+    distances: np.ndarray
+    evidence: np.ndarray | None = None
+    """(n, m) float32 measurements for a judge to weigh."""
+    transforms: np.ndarray | None = None
+    """Better transforms than the pairs came with. Later members see these."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Member(ABC):
     """One way to describe a part and compare two descriptions. Subclasses are frozen dataclasses of options."""
@@ -40,6 +49,8 @@ class Member(ABC):
     """Raise this when `describe` changes, and indexes recompute the features from their stored pictures."""
     comparison_options: ClassVar[tuple[str, ...]] = ()
     """The options that `describe` ignores. Members that differ only in these share their stored features."""
+    posed: ClassVar[bool] = False
+    """A posed member's features change as a part turns, so a query has a row for each pose that it tries."""
     heavy: ClassVar[bool] = False
     """A heavy member holds a model. It describes in batches in the calling process, never in workers."""
 
@@ -72,9 +83,17 @@ class Member(ABC):
             table[row] = self.describe(part)
         return table
 
+    def describe_poses(self, parts: Sequence[Part]) -> np.ndarray:
+        """A posed member's rows for a query, in the order of `poses.probes`."""
+        raise NotImplementedError
+
     @abstractmethod
     def distances(self, pairs: Pairs) -> np.ndarray:
         """(n,) float32, 0 for equal parts."""
+
+    def compare(self, pairs: Pairs) -> Outcome:
+        """The distances, with whatever else the member learns on the way."""
+        return Outcome(self.distances(pairs))
 
     def similarities(self, distances: np.ndarray) -> np.ndarray:
         """Scores from 0 to 1; by default Cyganek's (37)."""

@@ -22,17 +22,23 @@ class Part:
     """(height, width) uint8: 0 on the ground and outside the part, up to 255 on ink."""
     rgb: np.ndarray
     """(height, width, 3) uint8."""
-    origin: tuple[int, int] = (0, 0)
-    """The top left corner in the working picture."""
+    place: tuple[float, float, float, float] | None = None
+    """The x, y, width and height in the working picture, unless the part is that picture."""
     edges: np.ndarray = field(default_factory=lambda: NO_EDGES)
     """(n, 4) float32 edge points: x and y in the unit frame, the normal's angle towards the ink, and a weight."""
+    length: float = 0.0
+    """The length of the outline, in the pixels of `ink`."""
     share: float = 1.0
     """How much of the whole mark's outline is in this part."""
+    promise: float = 1.0
+    """How cleanly the part came away from the rest, up to 1."""
+    roughness: float = 0.0
+    """0 for artwork on a flat ground, towards 1 for a photograph."""
     _squares: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
-    def box(self) -> tuple[int, int, int, int]:
-        return (*self.origin, self.ink.shape[1], self.ink.shape[0])
+    def box(self) -> tuple[float, float, float, float]:
+        return self.place or (0, 0, self.ink.shape[1], self.ink.shape[0])
 
     def square(self, side: int, margin: int = 4) -> np.ndarray:
         """The ink, unstretched, in the middle of a (side, side) picture. The unit frame spans side - 2 margin."""

@@ -1,0 +1,81 @@
+"""The features of the `outline` member: a fixed number of oriented edge points, evenly spread.
+
+A row is HEADER bytes about the part, then four planes of POINTS bytes. Points are in farthest-first order, so any
+prefix of them is an even sample too.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from logoseek.indexer.part import Part
+from logoseek.jit import compiled
+
+POINTS = 192
+WIDTH_AT, HEIGHT_AT, LENGTH_AT, SHARE_AT, PROMISE_AT, ROUGHNESS_AT, SIZE_AT, FILL_AT = range(8)
+HEADER = 8
+X_AT, Y_AT, ANGLE_AT, WEIGHT_AT = (HEADER + plane * POINTS for plane in range(4))
+"""The last plane has the weight in its high four bits, and in its low four how much the outline bends there."""
+WIDTH = HEADER + 4 * POINTS
+OVERHANG = 1.1
+"""Positions are stored over this multiple of the part's box."""
+LENGTH_LEVELS = 48
+SIZE_LEVELS = 24
+TURN_REACH = 0.02
+"""Points with opposite normals count as this far apart, so that both sides of a thin stroke are sampled."""
+
+
+def outline(part: Part) -> np.ndarray:
+    height, width = part.ink.shape
+    side, mean_side = max(height, width), math.sqrt(height * width)
+    row = np.empty(WIDTH, np.uint8)
+    header = (
+        255 * width / side + 0.5,
+        255 * height / side + 0.5,
+        LENGTH_LEVELS * math.log1p(part.length / mean_side),
+        255 * part.share,
+        255 * part.promise,
+        255 * part.roughness,
+        SIZE_LEVELS * math.log2(1 + math.sqrt(part.box[2] * part.box[3])),
+        part.ink[::2, ::2].sum() * 4 / (height * width),
+    )
+    row[:HEADER] = [min(255, max(1, int(value))) for value in header]
+    _sample(part.edges, row)
+    return row
+
+
+@compiled
+def _sample(edges: np.ndarray, row: np.ndarray) -> None:
+    count = len(edges)
+    for at in range(HEADER, WIDTH):
+        row[at] = 0
+    if count == 0:
+        return
+    width, height = row[WIDTH_AT] / 255, row[HEIGHT_AT] / 255
+    unit = 1 / math.sqrt(width * height)
+    points = np.empty((5, count), np.float32)
+    xs, ys, cosines, sines, weights = points[0], points[1], points[2], points[3], points[4]
+    gaps = np.empty(count, np.float32)
+    for n in range(count):
+        xs[n], ys[n], weights[n], gaps[n] = edges[n, 0] * unit, edges[n, 1] * unit, edges[n, 3] ** 2, 1e3
+        cosines[n], sines[n] = TURN_REACH * math.cos(edges[n, 2]), TURN_REACH * math.sin(edges[n, 2])
+    chosen = 0
+    for slot in range(POINTS):
+        x, y, cos, sin = xs[chosen], ys[chosen], cosines[chosen], sines[chosen]
+        farthest = np.int32(0)
+        near = agreement = np.float32(0)
+        for n in range(count):
+            apart = (xs[n] - x) ** 2 + (ys[n] - y) ** 2
+            gaps[n] = min(gaps[n], (apart + (cosines[n] - cos) ** 2 + (sines[n] - sin) ** 2) * weights[n])
+            farthest = max(farthest, np.int32(np.int32(np.float32(gaps[n]).view(np.int32) & ~0x1FFF) | np.int32(n)))
+            close = np.float32(apart < np.float32(0.07**2))
+            near += close
+            agreement += close * (cosines[n] * cos + sines[n] * sin) ** 2
+        bend = 1 - agreement / (near * TURN_REACH**4)
+        row[X_AT + slot] = min(255, max(0, int(256 * (edges[chosen, 0] / (OVERHANG * width) + 0.5))))
+        row[Y_AT + slot] = min(255, max(0, int(256 * (edges[chosen, 1] / (OVERHANG * height) + 0.5))))
+        row[ANGLE_AT + slot] = int(math.floor(edges[chosen, 2] * (128 / math.pi) + 0.5)) & 255
+        row[WEIGHT_AT + slot] = int(15.4 * edges[chosen, 3]) << 4 | min(15, int(24 * math.sqrt(max(bend, 0.0))))
+        chosen = min(farthest & 0x1FFF, count - 1)
