@@ -313,13 +313,13 @@ def step(
 
 
 QUICK = Hausdorff(
-    corners=10,
+    corners=8,
     patch=15,
     directed="mean",
     undirected="mean",
     side=QUICK_SIDE,
     angles=16,
-    rings=2,
+    rings=3,
     scales=0,
     half_distance=50.0,
 )
