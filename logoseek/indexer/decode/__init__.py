@@ -1,59 +1,176 @@
-"""Any picture in, upright 8-bit sRGB pixels out."""
+"""Any picture in, upright 8-bit sRGB pixels out. Formats are told by content; docs/pictures.md lists them."""
 
 from __future__ import annotations
 
 import io
 import os
-from dataclasses import dataclass
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO, TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from logoseek.errors import PictureError
+from logoseek.indexer.decode import limits, sniff
+from logoseek.indexer.decode.frames import tiff_pages
+from logoseek.indexer.decode.limits import MAX_BYTES
+from logoseek.indexer.decode.pillow import CODECS, IN_MEMORY, guarded, open_image
+from logoseek.indexer.decode.raster import Raster, decode_raster, whole
+from logoseek.indexer.decode.srgb import array_image, check_array
+from logoseek.indexer.decode.view import Crop, Decoded, look, page_number
+
+__all__ = ["MAX_BYTES", "Decoded", "Source", "decode", "is_picture", "may_have_pages", "page_count", "portable"]
 
 Source = str | os.PathLike | bytes | BinaryIO | Image.Image | np.ndarray
-LONG_SIDE = 1024
-FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "BMP", "ICO", "JPEG2000", "TIFF", "PPM")
-EXTENSIONS = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".bmp", ".ico", ".jp2", ".tif", ".tiff", ".svg", ".pdf"}
+Result = TypeVar("Result")
+
+READ_STEP = 1 << 20
+ISOLATED = {"SVG", "PDF", "TIFF", "JPEG2000", "AVIF", "HEIF"}
+"""Formats whose headers do not bound their cost, or whose decoders are large. They are only read in workers."""
 
 
-@dataclass(frozen=True)
-class Decoded:
-    pixels: np.ndarray
-    region: tuple[float, float, float, float]
-    size: tuple[int, int]
-    pages: int = 1
+def decode(source: Source, *, crop: Crop | None = None, page: int = 0) -> Decoded:
+    """Read a picture. `crop` is x, y, width and height in the upright original's pixels, and `page` counts from 0.
 
-
-def decode(source: Source, *, crop: tuple[int, int, int, int] | None = None, page: int = 0) -> Decoded:
+    Raises PictureError, whose message is the cause alone.
+    """
+    page = page_number(page)
     try:
-        source = portable(source)
-        if isinstance(source, np.ndarray):
-            image = Image.fromarray(source)
-        else:
-            image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS)
-            image.seek(page)
-            ImageOps.exif_transpose(image, in_place=True)
-        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    except Exception as error:
-        raise PictureError(str(error)) from error
-    size = image.size
-    x, y, w, h = crop or (0, 0, *size)
-    if crop:
-        image = image.crop((x, y, x + w, y + h))
-    image.thumbnail((LONG_SIDE, LONG_SIDE))
-    return Decoded(np.asarray(image), (x, y, w, h), size)
+        form = portable(source)
+        if isinstance(form, np.ndarray):
+            limits.check_page(page, 1)
+            with guarded(IN_MEMORY):
+                raster = Raster(array_image(form))
+                return look(raster.render, raster.size, crop)
+        with _opened(form) as (stream, kind):
+            if kind not in ISOLATED:
+                return decode_raster(stream, kind, crop, page)
+        return _isolated(partial(_decode_file, crop=crop, page=page), form)
+    except MemoryError:
+        raise PictureError("there is not enough memory for this picture") from None
 
 
-def portable(source: Any) -> str | bytes | np.ndarray:
-    if isinstance(source, Image.Image):
-        return decode(np.asarray(source.convert("RGBA"))).pixels
+def page_count(source: Source) -> int:
+    """The pages of a TIFF or PDF, without decoding any. Anything else has one."""
+    form = portable(source)
+    if isinstance(form, np.ndarray):
+        return 1
+    with _opened(form) as (_, kind):
+        return _isolated(_count_pages, form) if kind in sniff.PAGED else 1
+
+
+def portable(source: Source) -> str | bytes | np.ndarray:
+    """A form of the source that can be hashed and sent to a worker, and that decodes to the same result."""
     if isinstance(source, str | os.PathLike):
         return os.fsdecode(source)
-    return source if isinstance(source, bytes | np.ndarray) else source.read()
+    if isinstance(source, bytes | bytearray | memoryview):
+        limits.check_bytes(len(source))
+        return bytes(source)
+    if isinstance(source, np.ndarray):
+        check_array(source)
+        limits.check_size((source.shape[1], source.shape[0]))
+        return source
+    if isinstance(source, Image.Image):
+        limits.check_size(source.size)
+        if 0 in source.size:
+            raise PictureError("the image is empty")
+        with guarded(IN_MEMORY):
+            return whole(source)
+    if hasattr(source, "read") and not isinstance(source, io.TextIOBase):
+        return _read(source)
+    raise PictureError(f"a picture is a path, bytes, a binary file, an image or an array, not {type(source).__name__}")
 
 
 def is_picture(path: str | os.PathLike) -> bool:
-    return Path(path).suffix.lower() in EXTENSIONS
+    """Whether a file is a picture by content, or is named like one and so deserves a message if it is not."""
+    file = Path(path)
+    named_like_one = file.suffix.lower() in sniff.EXTENSIONS and not file.name.startswith("._")
+    return named_like_one or sniff.sniff(_head(file)) not in sniff.NOT_PICTURES
+
+
+def may_have_pages(path: str | os.PathLike) -> bool:
+    """Whether a file starts like a TIFF or a PDF. No decoder is run."""
+    return sniff.sniff(_head(Path(path))) in sniff.PAGED
+
+
+def _isolated(function: Callable[[Any], Result], form: str | bytes) -> Result:
+    from logoseek.workers import isolated
+
+    return isolated(function, form)
+
+
+def _decode_file(form: str | bytes, crop: Crop | None, page: int) -> Decoded:
+    with _opened(form) as (stream, kind):
+        if kind == "SVG":
+            from logoseek.indexer.decode.svg import decode_svg
+
+            limits.check_page(page, 1)
+            return decode_svg(stream.read(limits.MAX_SVG_BYTES + 1), crop)
+        if kind == "PDF":
+            from logoseek.indexer.decode.pdf import decode_pdf
+
+            return decode_pdf(stream.read(), crop, page)
+        return decode_raster(stream, kind, crop, page)
+
+
+def _count_pages(form: str | bytes) -> int:
+    with _opened(form) as (stream, kind):
+        if kind == "PDF":
+            from logoseek.indexer.decode.pdf import count_pages
+
+            return count_pages(stream.read())
+        with guarded(CODECS[kind]):
+            return len(tiff_pages(open_image(stream, kind)))
+
+
+@contextmanager
+def _opened(form: str | bytes) -> Iterator[tuple[IO[bytes], str]]:
+    with io.BytesIO(form) if isinstance(form, bytes) else _open_file(Path(form)) as stream:
+        limits.check_bytes(stream.seek(0, os.SEEK_END))
+        stream.seek(0)
+        kind = sniff.readable(stream.read(sniff.HEAD_BYTES))
+        stream.seek(0)
+        yield stream, kind
+
+
+def _open_file(path: Path) -> IO[bytes]:
+    """Pipes and devices are refused unopened, since opening one can block for ever."""
+    try:
+        mode = path.stat().st_mode
+        if stat.S_ISREG(mode):
+            return path.open("rb")
+    except FileNotFoundError:
+        raise PictureError("there is no such file") from None
+    except (OSError, ValueError) as error:
+        raise PictureError(f"the file cannot be read ({getattr(error, 'strerror', error)})") from None
+    raise PictureError("this is a folder, not a file" if stat.S_ISDIR(mode) else "this is not a regular file")
+
+
+def _head(path: Path) -> bytes:
+    try:
+        with _open_file(path) as stream:
+            return stream.read(sniff.HEAD_BYTES)
+    except (PictureError, OSError):
+        return b""
+
+
+def _read(stream: Any) -> bytes:
+    """The whole of a file that can seek, wherever it stands, as Pillow takes it. Otherwise what is left."""
+    data = io.BytesIO()
+    try:
+        if hasattr(stream, "seekable") and stream.seekable():
+            if isinstance(stream, io.BytesIO | io.BufferedReader | io.FileIO):
+                limits.check_bytes(stream.seek(0, os.SEEK_END))
+            stream.seek(0)
+        while piece := stream.read(READ_STEP):
+            data.write(piece)
+            limits.check_bytes(data.tell())
+    except PictureError:
+        raise
+    except (OSError, ValueError, TypeError, EOFError) as error:
+        raise PictureError(f"the file cannot be read ({error})") from error
+    return data.getvalue()

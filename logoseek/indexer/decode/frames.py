@@ -1,0 +1,54 @@
+"""The pages of a TIFF, and the frame that stands for an animation."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from logoseek.indexer.decode.limits import check_pages
+
+SUBFILE_TYPE = 254
+THUMBNAIL_OR_MASK = 0b101
+MAX_FRAMES = 300
+MAX_ANIMATION_PIXELS = 150_000_000
+SKETCH_SIDE = 96
+CLEARLY_FULLER = 1.03
+
+
+def tiff_pages(image: Any) -> list[int]:
+    """The frame number of each page. Thumbnails and masks are frames too, but not pages."""
+    pages = []
+    for frame in itertools.count():
+        try:
+            image.seek(frame)
+        except EOFError:
+            break
+        check_pages(frame + 1)
+        if not image.tag_v2.get(SUBFILE_TYPE, 0) & THUMBNAIL_OR_MASK:
+            pages.append(frame)
+    return pages or [0]
+
+
+def fullest_frame(image: Image.Image) -> Image.Image:
+    """The frame with the most outline, since logos fade in, draw themselves and fade out. Near ties go to the first."""
+    frames = min(MAX_FRAMES, MAX_ANIMATION_PIXELS // (image.width * image.height))
+    if frames < 2:
+        return image
+    best, most = image, -1.0
+    for frame in range(frames):
+        try:
+            image.seek(frame)
+        except EOFError:
+            break
+        picture = image.convert("RGBA")
+        if (outline := _outline(picture)) > CLEARLY_FULLER * most:
+            best, most = picture, outline
+    return best
+
+
+def _outline(picture: Image.Image) -> float:
+    sketch = np.asarray(picture.convert("RGBa").reduce(max(1, max(picture.size) // SKETCH_SIDE))).astype(np.int16)
+    return float(sum(np.abs(np.diff(sketch, axis=axis)).sum() for axis in (0, 1)))

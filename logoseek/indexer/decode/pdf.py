@@ -1,0 +1,136 @@
+"""Pages of PDF and PDF-based Illustrator files, drawn by PDFium at one pixel to the point. For workers only."""
+
+from __future__ import annotations
+
+import math
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pypdfium2 as pdfium
+from PIL import Image
+
+from logoseek import memory
+from logoseek.errors import PictureError
+from logoseek.indexer.decode import limits
+from logoseek.indexer.decode.view import VECTOR_SIDE, Box, Crop, Decoded, View, extent, look
+
+STREAM = re.compile(rb"stream\r?\n")
+DICTIONARY_BYTES = 600
+IMAGE = re.compile(rb"/Subtype\s*/Image")
+SUSPICIOUS_RATIO = 30
+UNPACKING_STEP = 16 << 10
+BYTES_PER_IMAGE_PIXEL = 6
+PAPER_WHITE = 250
+PAPER_SHARE = 0.95
+
+
+def decode_pdf(data: bytes, crop: Crop | None, page: int) -> Decoded:
+    with _document(data) as document:
+        limits.check_page(page, len(document))
+        with memory.capped(limits.MAX_DRAWING_MEMORY):
+            sheet = document[page]
+            cost = _image_pixels(sheet) * BYTES_PER_IMAGE_PIXEL
+        with memory.reserved(cost), memory.capped(limits.MAX_DRAWING_MEMORY + cost), closing(sheet):
+            return look(_Sheet(sheet).render, sheet.get_size(), crop, len(document))
+
+
+def count_pages(data: bytes) -> int:
+    with _document(data) as document:
+        return len(document)
+
+
+@contextmanager
+def _document(data: bytes) -> Iterator[pdfium.PdfDocument]:
+    _check_streams(data)
+    try:
+        with memory.capped(limits.MAX_DRAWING_MEMORY):
+            document = pdfium.PdfDocument(data)
+        with closing(document):
+            limits.check_pages(len(document))
+            yield document
+    except pdfium.PdfiumError as error:
+        locked = "password" in str(error).lower()
+        raise PictureError("the PDF needs a password" if locked else "the PDF is damaged or cut off") from error
+
+
+class _Sheet:
+    """A page has no colour of its own, so white ink shows, unless the artwork itself lies on a white rectangle."""
+
+    def __init__(self, page: pdfium.PdfPage) -> None:
+        self._page = page
+        self._on_paper: bool | None = None
+
+    def render(self, box: Box) -> View:
+        scale = VECTOR_SIDE / max(box[2:])
+        columns, rows = max(1, math.ceil(box.width * scale - 1e-6)), max(1, math.ceil(box.height * scale - 1e-6))
+        width, height = self._page.get_size()
+        across, down = columns / box.width, rows / box.height
+        raw = pdfium.raw
+        with closing(pdfium.PdfBitmap.new_native(columns, rows, raw.FPDFBitmap_BGRA, rev_byteorder=True)) as bitmap:
+            placement = map(round, (-box.x * across, -box.y * down, width * across, height * down))
+            raw.FPDF_RenderPageBitmap(bitmap, self._page, *placement, 0, raw.FPDF_ANNOT | raw.FPDF_REVERSE_BYTE_ORDER)
+            pixels = bitmap.to_numpy().copy()
+        if self._on_paper is None:
+            self._on_paper = _white_backed(pixels)
+        if self._on_paper:
+            paper = Image.new("RGBA", (columns, rows), "white")
+            pixels = np.asarray(Image.alpha_composite(paper, Image.fromarray(pixels)).convert("RGB"))
+        return View(pixels, box, reduced=max(width, height) * scale < limits.MAX_SIDE)
+
+
+def _white_backed(pixels: np.ndarray) -> bool:
+    """Whether ink lies on a white rectangle, as a placed scan's does. Such white is paper, not part of the mark."""
+    solid = pixels[..., 3] == 255
+    white = solid & (np.minimum(np.minimum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]) >= PAPER_WHITE)
+    found = extent(white)
+    if found is None:
+        return False
+    left, top, right, bottom = found
+    backing = white[top:bottom, left:right]
+    rim = np.concatenate([backing[0], backing[-1], backing[:, 0], backing[:, -1]])
+    filled = solid[top:bottom, left:right]
+    return bool(filled.mean() >= PAPER_SHARE and rim.mean() >= 0.5 and (filled & ~backing).any())
+
+
+def _image_pixels(page: pdfium.PdfPage) -> int:
+    total = 0
+    for image in page.get_objects(filter=[pdfium.raw.FPDF_PAGEOBJ_IMAGE]):
+        width, height = image.get_px_size()
+        limits.check_size((width, height))
+        total += width * height
+    limits.check_total_pixels(total)
+    return total
+
+
+def _check_streams(data: bytes) -> None:
+    """Refuse Flate streams that unpack to too much, before PDFium does so. Images are bounded by their pixels."""
+    room = limits.MAX_PDF_UNPACKED
+    for stream in STREAM.finditer(data):
+        dictionary = data[max(0, stream.start() - DICTIONARY_BYTES) : stream.start()].rpartition(b" obj")[2]
+        layers = dictionary.count(b"/Fl")
+        if layers > 1 or (layers and not IMAGE.search(dictionary)):
+            room -= _unpacked_length(memoryview(data)[stream.end() :], layers, room)
+            limits.check_bytes(limits.MAX_PDF_UNPACKED - room, limits.MAX_PDF_UNPACKED, "the unpacked PDF")
+
+
+def _unpacked_length(packed: memoryview, layers: int, room: int) -> int:
+    """Counted up to just past `room`. A stream that starts out packed no tighter than usual counts as nothing."""
+    inflater, pieces, length = zlib.decompressobj(), [], 0
+    try:
+        for start in range(0, len(packed), UNPACKING_STEP):
+            piece = inflater.decompress(packed[start : start + UNPACKING_STEP])
+            length += len(piece)
+            if layers > 1:
+                pieces.append(piece)
+            elif not inflater.eof and length < SUSPICIOUS_RATIO * (start + UNPACKING_STEP):
+                return 0
+            if inflater.eof or length > room:
+                break
+    except zlib.error:
+        return length
+    if layers > 1 and length <= room:
+        return _unpacked_length(memoryview(b"".join(pieces)), layers - 1, room)
+    return length
