@@ -14,6 +14,9 @@ from logoseek.indexer.part import Part
 
 Device = Literal["cpu", "cuda"]
 
+PARTS_VERSION = 1
+"""Raise this when marks are cleaned or cut differently: it renames every column, so all features are recomputed."""
+
 
 @dataclass(frozen=True)
 class Pairs:
@@ -61,7 +64,7 @@ class Member(ABC):
     def column(self) -> str:
         """The name under which the features are stored."""
         options = (f"{f.name}={getattr(self, f.name)}" for f in fields(self) if f.name not in self.comparison_options)
-        return f"{self.name}/{self.version}({','.join(options)})"
+        return f"{self.name}/{PARTS_VERSION}.{self.version}({','.join(options)})"
 
     @property
     @abstractmethod

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -39,3 +40,8 @@ def load(name: str) -> Network:
     with np.load(FOLDER / f"{name}.npz") as arrays:
         layers = range(len(arrays) // 3)
         return Network([arrays[f"w{n}"] * arrays[f"s{n}"] for n in layers], [arrays[f"b{n}"] for n in layers])
+
+
+@cache
+def digest(name: str) -> str:
+    return hashlib.sha256((FOLDER / f"{name}.npz").read_bytes()).hexdigest()[:8]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 TURNS = 24
@@ -18,11 +20,13 @@ TURNED, MIRRORED, PARTIAL = 0.06, 0.03, 0.03
 PENALTIES = (TURNED * np.minimum(np.arccos(_cos) / 0.8, 1) + MIRRORED * (_flips < 0)).astype(np.float32)
 
 
+@cache
 def probes(parts: int) -> tuple[np.ndarray, np.ndarray]:
     """The part and pose of each probe: the whole mark in every pose, then each other part upright."""
     rows = np.arange(POSES + parts - 1)
     return np.maximum(rows - POSES + 1, 0), np.where(rows < POSES, rows, 0)
 
 
-def penalties(part: np.ndarray, pose: np.ndarray) -> np.ndarray:
-    return PENALTIES[pose] + np.float32(PARTIAL) * (part > 0)
+@cache
+def penalties(parts: int) -> np.ndarray:
+    return np.append(PENALTIES, np.full(parts - 1, PARTIAL, np.float32))

@@ -1,0 +1,65 @@
+"""The named ensembles."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from logoseek.errors import UsageError
+from logoseek.indexer import ami, colour, phase, wavelet
+from logoseek.indexer.layout import Layout
+from logoseek.query import hausdorff, negative
+from logoseek.query.ensemble import Ensemble, Shortlist, Stage
+from logoseek.query.ensemble_file import read_ensemble
+from logoseek.query.members import MEMBERS
+from logoseek.query.outline import Outline
+
+LAYOUT, QUICK_OUTLINE, OUTLINE = Layout(), Outline(effort="quick"), Outline()
+SHAPE_SIGNATURES = {LAYOUT: 1.0, wavelet.QUICK: 0.01, phase.QUICK: 0.01, ami.QUICK: 0.002}
+SHAPE_MEMBERS = (LAYOUT, OUTLINE, wavelet.QUICK, ami.QUICK, phase.QUICK, hausdorff.QUICK, negative.QUICK)
+
+_shortlist = Shortlist(SHAPE_SIGNATURES | {colour.QUICK: 0.01}, size=100)
+_sieve = Stage({LAYOUT: 1, QUICK_OUTLINE: 1}, keep=24)
+_shape = dict.fromkeys(SHAPE_MEMBERS, 0.02) | {LAYOUT: 0.5, OUTLINE: 0.5}
+
+DEFAULT = Ensemble("default", [_sieve, Stage(_shape | {colour.QUICK: 0.02})], [_shortlist])
+SHAPE = Ensemble("shape", [_sieve, Stage(_shape)], [Shortlist(SHAPE_SIGNATURES, size=100)])
+COLOUR = Ensemble("colour", [_sieve, Stage(_shape | {colour.QUICK: 0.5})], [_shortlist])
+
+_colour, _phase, _ami = colour.Colour(whole=True), phase.Phase(whole=True), ami.Ami(whole=True)
+_wavelet = wavelet.Wavelet(whole=True)
+
+CYGANEK = Ensemble(
+    "cyganek",
+    [Stage({_colour: 1}, keep=400), Stage({_phase: 1, hausdorff.Hausdorff(whole=True): 1, _ami: 1})],
+    [Shortlist({_phase: 1, _ami: 0.2, _colour: 0.05}, size=500)],
+)
+NEUMANN = Ensemble(
+    "neumann",
+    [Stage({_wavelet: 1, negative.Negative(whole=True): 1}, fusion="adaptive")],
+    [Shortlist({_wavelet: 1}, size=1000)],
+)
+
+PRESETS = {ensemble.name: ensemble for ensemble in (DEFAULT, SHAPE, COLOUR, CYGANEK, NEUMANN)}
+
+
+def resolve(preset: str | os.PathLike | Ensemble) -> Ensemble:
+    """The ensemble with this name, or in this TOML file."""
+    if isinstance(preset, Ensemble):
+        return preset
+    if preset in PRESETS:
+        return PRESETS[str(preset)]
+    if Path(preset).suffix.lower() == ".toml":
+        return read_ensemble(Path(preset))
+    raise UsageError(f"there is no preset {str(preset)!r}; there are {', '.join(PRESETS)}, or give a .toml file")
+
+
+def single(name: str) -> Ensemble:
+    """One member alone, with its default options, against every mark. The papers' members see whole pictures."""
+    if name not in MEMBERS:
+        raise UsageError(f"there is no member {name!r}; there are {', '.join(MEMBERS)}")
+    if name == LAYOUT.name:
+        return Ensemble(name, [Stage({LAYOUT: 1})])
+    if name == OUTLINE.name:
+        return Ensemble(name, [Stage({LAYOUT: 1e-9, OUTLINE: 1})])
+    return Ensemble(name, [Stage({MEMBERS[name](whole=True): 1})])
