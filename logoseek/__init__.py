@@ -1,0 +1,42 @@
+"""Find logos and trademarks by their picture."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from logoseek.errors import DeviceError, LogoseekError, PictureError, StoreError, UnknownMark, UsageError
+from logoseek.marks import Added, Mark, NewMark, Record
+from logoseek.results import Box, Comparison, Hit, Pose
+
+if TYPE_CHECKING:
+    from logoseek.index import Index, compare
+
+__version__ = "0.1.0"
+__all__ = [
+    "Added",
+    "Box",
+    "Comparison",
+    "DeviceError",
+    "Hit",
+    "Index",
+    "LogoseekError",
+    "Mark",
+    "NewMark",
+    "PictureError",
+    "Pose",
+    "Record",
+    "StoreError",
+    "UnknownMark",
+    "UsageError",
+    "compare",
+]
+
+_LAZY = {"Index": "logoseek.index", "compare": "logoseek.index"}
+
+
+def __getattr__(name: str) -> Any:
+    """Load the numerical libraries on first use, so that importing the package is quick."""
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

@@ -1,0 +1,68 @@
+"""From pictures to durable marks: describing in workers, and committing in batches."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from logoseek.errors import LogoseekError, UsageError
+from logoseek.indexer.member import Member
+from logoseek.marks import Added, NewMark, Record
+from logoseek.query import tasks
+from logoseek.query.search import sendable
+from logoseek.store.change import encode_details
+from logoseek.store.codec import from_json
+from logoseek.store.store import COMMIT_MARKS, Store
+
+COMMIT_SECONDS = 0.5
+
+
+def add_all(
+    store: Store, items: Iterable[Any], members: Sequence[Member], *, jobs: int | None = None, here: bool = False
+) -> Iterator[Added]:
+    """What became of each item, in order, and only once it is on disk."""
+    light = [member for member in members if not member.heavy]
+    described = tasks.in_order(partial(tasks.describe_new, light), map(_task, items), light, jobs=jobs, here=here)
+    records: list[Record] = []
+    results: list[Added] = []
+    due = time.monotonic() + COMMIT_SECONDS
+    for details, outcome in described:
+        if isinstance(details, Added):
+            results.append(details)
+        elif isinstance(outcome, LogoseekError):
+            results.append(Added(details[0], outcome))
+        else:
+            id, meta, origin = details
+            picture, features, pages = outcome
+            records.append(Record(id, meta, origin, picture, features))
+            results.append(Added(id, None, pages))
+        if len(results) == COMMIT_MARKS or time.monotonic() > due:
+            store.add(records)
+            yield from results
+            records, results, due = [], [], time.monotonic() + COMMIT_SECONDS
+    store.add(records)
+    yield from results
+
+
+def _task(item: Any) -> tuple[Any, tuple[Any, int] | None]:
+    """A copy of the mark's id, metadata and origin, with what to describe; or its failure, with nothing."""
+    mark = item if isinstance(item, NewMark) else NewMark(item)
+    id = mark.id
+    try:
+        if id is None:
+            id = _path_id(mark)
+        details = from_json(encode_details(id, {} if mark.meta is None else mark.meta, mark.origin))
+        return details, (sendable(mark.picture), mark.page)
+    except LogoseekError as error:
+        return Added("" if id is None else str(id), error), None
+
+
+def _path_id(mark: NewMark) -> str:
+    """The whole path, since a relative one would name another file from another working folder."""
+    if not isinstance(mark.picture, str | os.PathLike):
+        raise UsageError("a picture that is not a path needs an id")
+    path = os.path.abspath(os.fsdecode(mark.picture))  # noqa: PTH100 - Path.absolute keeps "..", resolve follows links
+    return f"{path}#page={mark.page + 1}" if mark.page else path

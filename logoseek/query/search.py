@@ -1,0 +1,174 @@
+"""From pictures to hits: the cache, describing, ranking, grouping, and batches that keep every core busy."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from logoseek.errors import LogoseekError
+from logoseek.indexer.decode import portable
+from logoseek.indexer.picture import Picture
+from logoseek.query import tasks
+from logoseek.query.device import choose
+from logoseek.query.probe import Query
+from logoseek.query.rank import Ranking, rank
+from logoseek.query.request import Content, Request
+from logoseek.query.stored import Catalogue, StoredCollection
+from logoseek.results import Hit
+from logoseek.store import codec
+from logoseek.store.cache import ResultCache
+from logoseek.store.fields import group_of
+from logoseek.store.selection import require_field
+from logoseek.store.snapshot import Snapshot
+from logoseek.workers import cores
+
+BATCH = {"cpu": 8, "cuda": 64}
+CUDA_THREADS = 3
+"""While one thread waits for the GPU, the others prepare its next batches."""
+GROUP_WIDENING = 4
+
+Answer = list[Hit] | LogoseekError
+
+
+@dataclass
+class _Slot:
+    """One query on its way through a batch."""
+
+    content: Content | None = None
+    query: Query | None = None
+    answer: Answer | None = None
+
+
+def sendable(picture: Any) -> Any:
+    return picture if isinstance(picture, Picture) else portable(picture)
+
+
+class Searcher:
+    def __init__(self, catalogue: Catalogue, cache: ResultCache | None, device: str, exact: bool) -> None:
+        self.catalogue, self._cache, self._device = catalogue, cache, device
+        self._mode = f"{device} {exact}".encode()
+
+    def search(self, picture: Any, request: Request) -> list[Hit]:
+        slot, source = self._look_up(picture, request)
+        if slot.answer is None:
+            slot.query = tasks.describe_source(request.ensemble, request.crop, source)
+        [answer] = self._answer([slot], request)
+        if isinstance(answer, LogoseekError):
+            raise answer
+        return answer
+
+    def search_described(self, queries: Sequence[Query], request: Request) -> list[list[Hit]]:
+        return self._hits(queries, request)[0]
+
+    def iter_search(self, pictures: Iterable[Any], request: Request, jobs: int | None) -> Iterator[Answer]:
+        """Workers describe while threads rank. Answers come in order, and few queries are in hand at a time."""
+        device = choose(self._device)
+        threads = min(jobs or cores(), CUDA_THREADS if device == "cuda" else cores())
+        describe = partial(tasks.describe_source, request.ensemble, request.crop)
+        looked_up = (self._look_up(picture, request) for picture in pictures)
+        running: deque[Future[list[Answer]]] = deque()
+        batch: list[_Slot] = []
+        with ThreadPoolExecutor(threads, "logoseek-rank") as pool:
+            for slot, described in tasks.in_order(describe, looked_up, request.ensemble.members, jobs=jobs):
+                if isinstance(described, LogoseekError):
+                    slot.answer = described
+                else:
+                    slot.query = described
+                batch.append(slot)
+                if len(batch) == BATCH[device]:
+                    running.append(pool.submit(self._answer, batch, request, crowded=True))
+                    batch = []
+                while running and (running[0].done() or len(running) > 2 * threads):
+                    yield from running.popleft().result()
+            last = self._answer(batch, request, crowded=bool(running))
+            for future in running:
+                yield from future.result()
+            yield from last
+
+    def check(self, request: Request) -> None:
+        """Raise now what would otherwise fail every query of a batch, and compute the features that it needs."""
+        with self.catalogue.collection(request.ensemble, request.conditions) as collection:
+            if request.group_by is not None:
+                require_field(collection.snapshot, request.group_by)
+
+    def _look_up(self, picture: Any, request: Request) -> tuple[_Slot, Any]:
+        """A slot for the picture, and the source to describe unless the slot already has its answer."""
+        try:
+            source = sendable(picture)
+        except LogoseekError as error:
+            return _Slot(answer=error), None
+        content = Content.of(source) if self._cache else None
+        if self._cache and content:
+            with self.catalogue.store.read() as snapshot:
+                cached = self._cache.get(self._key(content, request, snapshot.head.stamp))
+            if cached is not None:
+                return _Slot(answer=[Hit.from_json(hit) for hit in codec.from_json(cached)]), None
+        return _Slot(content), source
+
+    def _key(self, content: Content, request: Request, stamp: str) -> bytes:
+        return hashlib.sha256(stamp.encode() + request.key + self._mode + content.digest).digest()
+
+    def _answer(self, slots: list[_Slot], request: Request, crowded: bool = False) -> list[Answer]:
+        if described := [(slot, slot.query) for slot in slots if slot.query is not None]:
+            found, stamp = self._hits([query for _, query in described], request, crowded)
+            for (slot, _), hits in zip(described, found, strict=True):
+                slot.answer = hits
+                if self._cache and slot.content and slot.content.is_unchanged():
+                    value = codec.to_json([hit.to_json() for hit in hits])
+                    self._cache.put(self._key(slot.content, request, stamp), value)
+        return [slot.answer for slot in slots if slot.answer is not None]
+
+    def _hits(self, queries: Sequence[Query], request: Request, crowded: bool = False) -> tuple[list[list[Hit]], str]:
+        """Each query's hits, and the stamp of the generation that they are true of."""
+        device = choose(self._device)
+        with self.catalogue.collection(request.ensemble, request.conditions, device) as collection:
+            snapshot = collection.snapshot
+            if request.group_by is not None:
+                require_field(snapshot, request.group_by)
+            among = None if request.among is None else _numbers(collection, request.among)
+            available = collection.selection.count if among is None else len(among)
+            found: list[list[Hit]] = [[] for _ in queries]
+            unsettled = list(range(len(queries))) if available else []
+            wanted = request.k if request.group_by is None else request.k * GROUP_WIDENING
+            while unsettled:
+                wanted = min(wanted, available)
+                some = [queries[place] for place in unsettled]
+                rankings = rank(some, collection, request.ensemble, k=wanted, device=device, among=among)
+                short = []
+                for place, ranking in zip(unsettled, rankings, strict=True):
+                    found[place] = _best(ranking, snapshot, request)
+                    more = len(ranking) == wanted < available and ranking[-1][1].score >= request.min_score
+                    if more and len(found[place]) < request.k:
+                        short.append(place)
+                unsettled, wanted = short, wanted * GROUP_WIDENING
+            return found, snapshot.head.stamp
+
+
+def _numbers(collection: StoredCollection, ids: Sequence[str]) -> np.ndarray:
+    """The marks with these ids that pass the filter."""
+    known = {collection.snapshot.number(id) for id in ids} - {None}
+    numbers = np.array(sorted(known), np.int64)  # type: ignore[type-var]
+    return numbers[collection.selection.mask[numbers]]
+
+
+def _best(ranking: Ranking, snapshot: Snapshot, request: Request) -> list[Hit]:
+    """The first k that score well enough, with only the first of each group."""
+    hits: list[Hit] = []
+    groups = set()
+    for number, comparison in ranking:
+        if len(hits) == request.k or comparison.score < request.min_score:
+            break
+        id, meta, _ = snapshot.details(number)
+        if request.group_by is not None and (group := group_of(meta, request.group_by)):
+            if group in groups:
+                continue
+            groups.add(group)
+        hits.append(Hit(**vars(comparison), id=id, meta=meta))
+    return hits

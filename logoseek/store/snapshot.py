@@ -1,0 +1,163 @@
+"""Reading an index as it stood at one moment."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import lmdb
+import numpy as np
+
+from logoseek.errors import StoreError
+from logoseek.store import codec, fields
+from logoseek.store.codec import Buffer, Damaged
+from logoseek.store.environment import Environment, store_error
+
+HEAD_KEY = b"head"
+
+
+@dataclass
+class Head:
+    generation: int
+    """How many commits have changed marks or their details."""
+    stamp: str
+    """Random, and new with each generation: copies of an index that have gone different ways never share one."""
+    next_number: int
+    count: int
+    complete: dict[str, int]
+    """For each feature column, a number below which every mark has it."""
+
+
+class Snapshot:
+    """One LMDB transaction. Every value is checked against its checksum as it is read."""
+
+    def __init__(self, folder: Path, environment: Environment, *, write: bool = False) -> None:
+        self.folder, self.identity = folder, environment.identity
+        self._tables = environment.tables
+        self._layouts: dict[bytes, list[str]] = {}
+        try:
+            self._transaction = environment.lmdb.begin(write=write, buffers=True)
+        except lmdb.Error as error:
+            raise store_error(folder, error) from None
+        try:
+            self.head = Head(**self.json("state", HEAD_KEY))
+        except BaseException as error:
+            self._end(error)
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._end(error)
+
+    def close(self) -> None:
+        self._end(None)
+
+    def _end(self, error: BaseException | None) -> None:
+        self._transaction.abort()
+        if isinstance(error, lmdb.Error):
+            raise store_error(self.folder, error) from None
+        if isinstance(error, Damaged):
+            raise StoreError(f"{self.folder} is damaged; `logoseek check` says where") from None
+
+    def _get(self, table: str, key: bytes) -> Any:
+        return self._transaction.get(key, db=self._tables[table])
+
+    def value(self, table: str, key: bytes) -> Buffer | None:
+        sealed = self._get(table, key)
+        return None if sealed is None else codec.unseal(key, sealed)
+
+    def json(self, table: str, key: bytes) -> Any:
+        return codec.from_json(codec.unseal(key, self._get(table, key)))
+
+    def scan(self, table: str, start: bytes = b"") -> Iterator[tuple[bytes, Buffer]]:
+        """A table's keys from `start` on, with values still sealed."""
+        with self._transaction.cursor(self._tables[table]) as cursor:
+            if cursor.set_range(start) if start else cursor.first():
+                for key, sealed in cursor:
+                    yield bytes(key), sealed
+
+    def entry_count(self, table: str) -> int:
+        return self._transaction.stat(self._tables[table])["entries"]
+
+    def number(self, id: object) -> int | None:
+        found = self.value("ids", codec.text_key(id)) if isinstance(id, str) and id else None
+        return None if found is None else codec.key_number(found)
+
+    def listing(self, after: str | None = None) -> Iterator[int]:
+        """Mark numbers in the order of their ids."""
+        start = codec.text_key(after) if after else b""
+        return (codec.key_number(codec.unseal(key, sealed)) for key, sealed in self.scan("ids", start) if key != start)
+
+    def details(self, number: int) -> tuple[str, dict[str, Any], dict[str, Any] | None]:
+        """A mark's id, metadata and origin."""
+        try:
+            return self.json("details", codec.number_key(number))
+        except Damaged:
+            raise self._damaged(number, "details") from None
+
+    def picture(self, number: int) -> bytes:
+        try:
+            return codec.record_picture(number, self._record(number, whole=True))
+        except Damaged:
+            raise self._damaged(number, "picture") from None
+
+    def features(self, number: int) -> dict[str, bytes]:
+        try:
+            record = self._record(number, whole=False)
+            layout = codec.record_layout(number, record)
+            columns = self._layouts.get(layout)
+            if columns is None:
+                columns = self._layouts[layout] = self.json("layouts", layout)
+        except Damaged:
+            raise self._damaged(number, "features") from None
+        bounds = codec.record_bounds(record, len(columns))
+        pieces = zip(columns, bounds, bounds[1:], strict=False)
+        return {column: bytes(record[start:end]) for column, start, end in pieces}
+
+    def _record(self, number: int, whole: bool) -> Buffer:
+        key = codec.number_key(number)
+        body = self._get("records", key) or b""
+        if codec.picture_start(body) > len(body) or whole:
+            return b"".join((body, self._get("tails", key) or b""))
+        return body
+
+    def _damaged(self, number: int, what: str) -> StoreError:
+        return StoreError(f"the mark {self.name(number)} is damaged (its {what}); add it again or remove it")
+
+    def name(self, number: int) -> str:
+        """A mark's id for a message, even when its details cannot be read."""
+        key = codec.number_key(number)
+        try:
+            return repr(self.json("details", key)[0])
+        except Damaged:
+            ids = (id for id, sealed in self.scan("ids") if sealed[-len(key) :] == key)
+            return next((repr(id.decode(errors="replace")) for id in ids), f"number {number}")
+
+    def live(self) -> np.ndarray:
+        """(next_number,) bool: which numbers belong to a mark."""
+        blocks = range(-(-self.head.next_number // fields.BLOCK))
+        bits = b"".join(codec.unseal(key, self._get("live", key)) for key in map(codec.number_key, blocks))
+        return np.unpackbits(np.frombuffer(bits, np.uint8), count=self.head.next_number, bitorder="little").view(bool)
+
+    def field_names(self) -> list[str]:
+        return sorted(codec.from_json(codec.unseal(key, sealed))[0] for key, sealed in self.scan("fields"))
+
+    def has_field(self, field: str) -> bool:
+        return self.value("fields", fields.field_key(field)) is not None
+
+    def field_column(self, field: str) -> np.ndarray:
+        """Every entry of one field."""
+        key = fields.field_key(field)
+        blocks = (codec.number_key(block) + key for block in range(-(-self.head.next_number // fields.BLOCK)))
+        column = np.frombuffer(b"".join(self.value("values", block) or b"" for block in blocks), fields.ENTRY)
+        if len(column) != self.json("fields", key)[1]:
+            raise Damaged
+        return column
+
+    def descends_from(self, generation: int, stamp: str) -> bool:
+        return self.value("history", codec.number_key(generation)) == bytes.fromhex(stamp)
