@@ -1,0 +1,224 @@
+"""Read a metadata table: find its header, its file and id columns, and each row's values."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from logoseek.errors import UsageError
+from logoseek.ingest import grid
+from logoseek.ingest.columns import KINDS, code, column_reader
+
+FILE_FIELDS = (
+    *("file", "filename", "filepath", "path", "imagefile", "imagefilename", "imagepath", "logofile", "logopath"),
+    *("image", "picture", "logo", "artwork", "imagename"),
+)
+ID_FIELDS = ("id", "markid")
+HEADER_WITHIN = 50  # lines with content
+PICTURE_NAME = re.compile(r".+\.(png|jpe?g|gif|svgz?|tiff?|pdf|ai|webp|avif|bmp|ico|jp2|heic)", re.IGNORECASE)
+
+Record = tuple[str, dict[str, Any]]
+"""Where a row is, and its non-empty cells by field."""
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # "line 7", for messages
+    file: str  # as the table spells it; empty if the row names none
+    id: str | None
+    meta: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    rows: list[Row]
+
+
+@functools.lru_cache(maxsize=1024)
+def field_name(header: Any) -> str:
+    """`Reg. No` becomes `reg_no`, so that a filter needs no quotes and does not depend on a header's spelling."""
+    text = unicodedata.normalize("NFC", str(header)).lower()
+    return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split())
+
+
+def read_table(
+    path: str | os.PathLike[str], *, columns: Mapping[str, str] | None = None, encoding: str = "utf-8-sig"
+) -> Table:
+    """Read CSV, TSV, JSON Lines or xlsx. `columns` maps a header to "file", "id" or one of `columns.KINDS`.
+
+    Raises UsageError, naming the line and the fix, for a table that could be read in more than one way.
+    """
+    path = Path(path)
+    kinds = {field_name(header): kind for header, kind in (columns or {}).items()}
+    if unknown := set(kinds.values()) - {"file", "id", *KINDS}:
+        raise UsageError(f"a column cannot be {unknown.pop()!r}; the kinds are file, id, {', '.join(KINDS)}")
+    try:
+        if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+            return Table(path, _workbook_rows(path, kinds))
+        text = grid.read_text(path, encoding)
+        if text.lstrip().startswith(("{", "[{", "[\n", "[\r")) or path.suffix.lower() in (".jsonl", ".ndjson"):
+            return Table(path, _json_rows(text, kinds))
+        return Table(path, _delimited_rows(text, kinds))
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+
+
+def _no_file_column() -> UsageError:
+    return UsageError("no column names the picture files; head one 'file', or name it with --column HEADER=file")
+
+
+def _pick(fields: Iterable[str], role: str, kinds: Mapping[str, str]) -> str | None:
+    """The field that plays the role "file" or "id"."""
+    if chosen := [field for field, kind in kinds.items() if kind == role]:
+        return chosen[0] if chosen[0] in fields else None
+    spelled = {field.replace("_", ""): field for field in fields if field not in kinds}
+    return next((spelled[name] for name in (FILE_FIELDS if role == "file" else ID_FIELDS) if name in spelled), None)
+
+
+@dataclass(frozen=True)
+class _Header:
+    position: int
+    fields: list[str]
+    file_field: str
+
+
+def _find_header(lines: Sequence[grid.Line], kinds: Mapping[str, str]) -> _Header | None:
+    """The last line with a file column above the first picture's name, or else the line just above that name."""
+    named: list[_Header] = []
+    above: list[str] = []
+    for position, (_, cells) in enumerate(lines[:HEADER_WITHIN]):
+        fields = [field_name(cell) for cell in cells]
+        pictures = [column for column, cell in enumerate(cells) if PICTURE_NAME.fullmatch(str(cell))]
+        if pictures and named:
+            return named[-1]
+        if pictures and "file" not in kinds.values() and pictures[0] < len(above) and above[pictures[0]]:
+            return _Header(position - 1, above, above[pictures[0]])
+        if pictures:
+            return None
+        widest = sum(map(bool, named[-1].fields)) if named else 0
+        if (file_field := _pick(fields, "file", kinds)) and sum(map(bool, fields)) > widest:
+            named.append(_Header(position, fields, file_field))
+        above = fields
+    return named[-1] if named else None
+
+
+def _delimited_rows(text: str, kinds: Mapping[str, str]) -> list[Row]:
+    headers = {}
+    broken = None
+    for delimiter in grid.DELIMITERS:
+        top: list[grid.Line] = []
+        try:
+            top.extend(itertools.islice(grid.delimited_lines(text, delimiter), HEADER_WITHIN))
+        except UsageError as error:
+            broken = broken or error
+        if header := _find_header(top, kinds):
+            headers[delimiter] = header
+    if not headers:
+        raise broken or _no_file_column()
+    delimiter = max(
+        headers, key=lambda each: (bool(_pick(headers[each].fields, "file", kinds)), len(headers[each].fields))
+    )
+    header = headers[delimiter]
+    lines = list(grid.delimited_lines(text, delimiter))
+    for number, cells in lines[header.position + 1 :]:
+        if any(cells[len(header.fields) :]):
+            raise UsageError(f"line {number} has more cells than the header; put quotes round cells with {delimiter!r}")
+    return _rows(_records(lines, header, "line"), header.fields, header.file_field, kinds)
+
+
+def _workbook_rows(path: Path, kinds: Mapping[str, str]) -> list[Row]:
+    records: list[Record] = []
+    fields: list[str] = []
+    file_field = ""
+    for name, lines in grid.workbook_sheets(path):
+        if header := _find_header(lines, kinds):
+            file_field = file_field or header.file_field
+            fields += header.fields
+            for place, cells in _records(lines, header, f"sheet {name}, row"):
+                cells[file_field] = cells.pop(header.file_field, "")
+                records.append((place, cells))
+    if not file_field:
+        raise _no_file_column()
+    return _rows(records, fields, file_field, kinds)
+
+
+def _records(lines: Sequence[grid.Line], header: _Header, unit: str) -> list[Record]:
+    records = []
+    for number, cells in lines[header.position + 1 :]:
+        if cells == lines[header.position][1]:
+            continue
+        record: dict[str, Any] = {}
+        for column, (field, cell) in enumerate(itertools.zip_longest(header.fields, cells, fillvalue=""), 1):
+            if cell != "" and record.setdefault(field or f"column_{column}", cell) != cell:
+                raise UsageError(f"{unit} {number}: two columns are headed {field!r} and differ; rename one")
+        records.append((f"{unit} {number}", record))
+    return records
+
+
+def _json_rows(text: str, kinds: Mapping[str, str]) -> list[Row]:
+    """A line's "meta" object, as `export` writes it, is taken exactly as it stands."""
+    records: list[Record] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            fields = json.loads(line, parse_constant=lambda _: None)
+        except (ValueError, RecursionError):
+            fields = None
+        if not isinstance(fields, dict):
+            raise UsageError(f"line {number} is not a JSON object; JSON Lines has one whole object on each line")
+        if len(set(map(field_name, fields))) < len(fields):
+            raise UsageError(f"line {number}: two keys differ only in case or punctuation; rename one")
+        cells = {field_name(key): value for key, value in fields.items() if value is not None and str(value).strip()}
+        records.append((f"line {number}", cells))
+    names = list({field: None for _, cells in records for field in cells})
+    if not (file_field := _pick(names, "file", kinds)):
+        raise _no_file_column()
+    exact = [cells.pop("meta") if isinstance(cells.get("meta"), dict) else {} for _, cells in records]
+    rows = _rows(records, names, file_field, kinds, typed=True)
+    for row, meta in zip(rows, exact, strict=True):
+        row.meta.update(meta)
+    return rows
+
+
+def _rows(
+    records: Sequence[Record], fields: Sequence[str], file_field: str, kinds: Mapping[str, str], *, typed: bool = False
+) -> list[Row]:
+    if missing := kinds.keys() - set(fields):
+        raise UsageError(f"there is no column {missing.pop()!r}; the columns are {', '.join(filter(None, fields))}")
+    id_field = _pick(fields, "id", kinds) or ""
+    columns: dict[str, list[Record]] = {}
+    for record in records:
+        for field, cell in record[1].items():
+            if field != file_field and (isinstance(cell, str) or not typed):
+                columns.setdefault(field, []).append(record)
+    for field, holders in columns.items():
+        if field == id_field:
+            read = str if typed else code
+        else:
+            # Totals and footnotes name no file, and have no say in what a column holds.
+            holders = [record for record in holders if record[1].get(file_field)]
+            for _, cells in holders:
+                if isinstance(cells[field], str):
+                    cells[field] = unicodedata.normalize("NFC", cells[field]).replace("\xa0", " ").strip()
+            read = column_reader(field, [cells[field] for _, cells in holders], kinds.get(field), typed=typed)
+        for place, cells in holders:
+            try:
+                cells[field] = read(cells[field])
+            except ValueError as error:
+                raise UsageError(f"{place}: {cells[field]!r} in column {field} {error}") from None
+    return [
+        Row(place, str(cells.pop(file_field, "")), str(cells.pop(id_field)) if id_field in cells else None, cells)
+        for place, cells in records
+    ]
