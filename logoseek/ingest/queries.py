@@ -1,0 +1,88 @@
+"""Search with every picture, and every page, under some paths."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from logoseek.errors import LogoseekError
+from logoseek.indexer.picture import Picture
+from logoseek.ingest.pages import count_pages, page_name
+from logoseek.ingest.report import Report
+from logoseek.ingest.walk import walk
+from logoseek.marks import Progress, no_progress
+from logoseek.results import Hit
+from logoseek.workers import parallel_map
+
+if TYPE_CHECKING:
+    from logoseek.index import Index
+
+Crop = tuple[int, int, int, int] | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One query's hits, or why it has none."""
+
+    query: str  # the path as the user would spell it, with the page's number after the first
+    hits: list[Hit]
+    error: str | None = None
+    path: str | None = None
+    page: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        if self.error is not None:
+            return {"query": self.query, "error": self.error}
+        return {"query": self.query, "hits": [hit.to_json() for hit in self.hits]}
+
+
+def search_files(
+    index: Index,
+    paths: Iterable[str | os.PathLike[str]],
+    k: int = 10,
+    *,
+    crop: Crop = None,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
+    report: Report | None = None,
+    **options: Any,
+) -> Iterator[Answer]:
+    """An answer for each page of each file, in order, after those for paths that cannot be read.
+
+    `options` are those of `Index.search`. `report` counts the files that are not pictures.
+    """
+    report = report or Report()
+    files = walk(paths, report, progress=progress).files
+    counts = count_pages(list(files), jobs=jobs, progress=progress)
+    pages = {path: count for path, count in counts.items() if isinstance(count, int)}
+    later = [(path, page) for path, count in pages.items() for page in range(1, count)]
+    first_results = index.iter_search(list(pages), k, crop=crop, jobs=jobs, **options)
+    later_results = _search_pages(index, later, k, crop, jobs, options)
+
+    yield from (Answer(notice.subject, [], notice.message) for notice in report.failures)
+    done, total = 0, len(pages) + len(later)
+    for path, count in counts.items():
+        if isinstance(count, LogoseekError):
+            yield Answer(files[path].shown, [], str(count), path)
+            continue
+        for page in range(count):
+            result = next(later_results if page else first_results)
+            hits, error = ([], str(result)) if isinstance(result, LogoseekError) else (result, None)
+            yield Answer(page_name(files[path].shown, page), hits, error, path, page)
+            progress("Searching", done := done + 1, total)
+
+
+def _read_page(place: tuple[str, int], crop: Crop) -> bytes:
+    return Picture.read(place[0], page=place[1], crop=crop).to_bytes()
+
+
+def _search_pages(
+    index: Index, places: Sequence[tuple[str, int]], k: int, crop: Crop, jobs: int | None, options: dict[str, Any]
+) -> Iterator[list[Hit] | LogoseekError]:
+    pictures = list(parallel_map(functools.partial(_read_page, crop=crop), places, jobs=jobs))
+    results = index.iter_search([png for png in pictures if isinstance(png, bytes)], k, jobs=jobs, **options)
+    for png in pictures:
+        yield next(results) if isinstance(png, bytes) else png

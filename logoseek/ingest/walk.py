@@ -1,0 +1,153 @@
+"""Find the picture files under the paths that a user gives, each once."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+from collections import deque
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from logoseek.indexer.decode import MAX_BYTES, is_picture
+from logoseek.ingest.report import Report
+from logoseek.marks import Progress, no_progress
+from logoseek.store import is_index
+
+HOUSEKEEPING = {".git", ".hg", ".svn", ".Trash", ".Trashes", "__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+
+
+@dataclass
+class File:
+    path: str  # absolute, with links among its folders resolved: the same however the user spelled it
+    shown: str  # as the user would spell it
+    name: str  # the given folder's name, then the path below it, with forward slashes
+    stamp: list[int]  # size, and the times of the last change to content and to attributes
+
+    @cached_property
+    def digest(self) -> str | None:
+        """None for a file that decoding will refuse, and say why."""
+        if self.stamp[0] > MAX_BYTES:
+            return None
+        try:
+            with open(self.path, "rb") as content:
+                return hashlib.file_digest(content, "sha256").hexdigest()[:32]
+        except OSError:
+            return None
+
+
+@dataclass
+class Listing:
+    files: dict[str, File] = field(default_factory=dict)  # by path
+    folders: list[str] = field(default_factory=list)  # those given, and those that links lead to; resolved
+    unread: list[str] = field(default_factory=list)  # paths that could not be looked into
+
+
+def is_gone(path: str) -> bool:
+    """Whether a file is surely not there, as against out of reach."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
+def resolved(path: str) -> str:
+    """The form of `File.path`. A link to a file keeps its own name, which is the one that people know."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def walk(
+    paths: Iterable[str | os.PathLike[str]],
+    report: Report,
+    *,
+    known: Container[str] = (),
+    progress: Progress = no_progress,
+) -> Listing:
+    """List pictures in the order given, and by name within a folder. Files in `known` are not opened.
+
+    A file that is named outright is always listed, so that decoding can say what is wrong with it.
+    """
+    walker = _Walker(report)
+    for path in paths:
+        for file, named in walker.files(os.fsdecode(path)):
+            if file.path in walker.listing.files:
+                continue
+            if named or file.path in known or is_picture(file.path):
+                walker.listing.files[file.path] = file
+                progress("Finding files", len(walker.listing.files), 0)
+            else:
+                report.passed_over += 1
+    return walker.listing
+
+
+class _Walker:
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.listing = Listing()
+        self.visited: set[str] = set()
+
+    def files(self, shown: str) -> Iterator[tuple[File, bool]]:
+        """Each file at or under a path, and whether it is the path itself."""
+        status = self._status(resolved(shown), shown)
+        if status is None:
+            return
+        if stat.S_ISDIR(status.st_mode):
+            folder = os.path.realpath(shown)
+            self.listing.folders.append(folder)
+            yield from ((file, False) for file in self._under(folder, shown))
+        elif stat.S_ISREG(status.st_mode):
+            path = resolved(shown)
+            yield File(path, shown, "/".join(path.split(os.sep)[-2:]).lstrip("/"), _stamp(status)), True
+        else:
+            self.report.fail(shown, "this is neither a file nor a folder")
+
+    def _under(self, root: str, root_shown: str) -> Iterator[File]:
+        """Linked folders come last, so that a file which can be reached both ways is named by its real path."""
+        pending = deque([(root, root_shown, os.path.basename(root))])
+        while pending:
+            folder, folder_shown, folder_name = pending.popleft()
+            subfolders = []
+            for entry in self._entries(folder, folder_shown):
+                shown, name = os.path.join(folder_shown, entry.name), f"{folder_name}/{entry.name}".lstrip("/")
+                status = self._status(entry.path, shown)
+                if status is None:
+                    continue
+                if stat.S_ISREG(status.st_mode):
+                    yield File(entry.path, shown, name, _stamp(status))
+                elif not stat.S_ISDIR(status.st_mode) or entry.name in HOUSEKEEPING:
+                    self.report.passed_over += 1
+                elif not entry.is_symlink():
+                    subfolders.append((entry.path, shown, name))
+                elif not folder.startswith(os.path.join(target := os.path.realpath(entry.path), "")):
+                    self.listing.folders.append(target)
+                    pending.append((target, shown, name))
+            pending.extendleft(reversed(subfolders))
+
+    def _entries(self, folder: str, shown: str) -> list[os.DirEntry[str]]:
+        if folder in self.visited:
+            return []
+        self.visited.add(folder)
+        try:
+            with os.scandir(folder) as entries:
+                return [] if is_index(folder) else sorted(entries, key=lambda entry: entry.name)
+        except OSError as error:
+            self._unread(folder, shown, error)
+            return []
+
+    def _status(self, path: str, shown: str) -> os.stat_result | None:
+        try:
+            return os.stat(shown)
+        except OSError as error:
+            self._unread(path, shown, error)
+            return None
+
+    def _unread(self, path: str, shown: str, error: OSError) -> None:
+        self.listing.unread.append(path)
+        self.report.fail(shown, error)
+
+
+def _stamp(status: os.stat_result) -> list[int]:
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
