@@ -1,0 +1,72 @@
+"""`logoseek add`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from logoseek.cli.opening import open_index
+from logoseek.cli.options import IndexPath, Jobs
+from logoseek.cli.status import finish
+from logoseek.cli.terminal import Progress, counted, say
+from logoseek.errors import UsageError
+
+if TYPE_CHECKING:
+    from logoseek.ingest import Notice, Report
+
+
+def add(
+    index: IndexPath,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Picture files, or folders of them.")],
+    meta: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of details: CSV, TSV, JSON Lines or xlsx.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HEADER=KIND", help="What a column holds: file, id, text, list, dmy, mdy, point, comma."),
+    ] = None,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="The table's text encoding.")] = "utf-8-sig",
+    prune: Annotated[bool, typer.Option("--prune", help="Drop marks whose files have gone from the folders.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Let the table's ids displace other marks.")] = False,
+    jobs: Jobs = None,
+) -> None:
+    """Add pictures to an index, which is made if need be.
+
+    Running it again skips unchanged files, updates changed ones and resumes an interrupted run.
+    """
+    from logoseek.ingest import add_files, read_table
+
+    if any("=" not in term for term in column or ()):
+        raise UsageError("--column takes HEADER=KIND, as in --column filed=dmy")
+    if column and not meta:
+        raise UsageError("--column describes the table, so it needs --meta")
+    kinds = {header: kind for header, _, kind in (term.rpartition("=") for term in column or ())}
+    table = read_table(meta, columns=kinds, encoding=encoding) if meta else None
+    if not any(Path(path).exists() for path in paths):
+        raise UsageError(f"{paths[0]} is missing{', so --prune refuses to drop its marks' if prune else ''}")
+
+    with Progress() as progress, open_index(index, progress, create=True) as marks:
+        report = add_files(
+            marks, paths, table=table, prune=prune, replace=replace, jobs=jobs, progress=progress, on_notice=tell
+        )
+        total = len(marks)
+    done = report.added + report.updated + report.unchanged + report.removed
+    print(f"{_summary(report)}. The index holds {counted(total, 'mark')}.")
+    if not done and not report.failures:
+        raise UsageError("found no pictures to add")
+    finish(done=done, failed=len(report.failures))
+
+
+def tell(notice: "Notice") -> None:
+    say(f"{notice.subject}: {notice.message}")
+
+
+def _summary(report: "Report") -> str:
+    counts = {
+        "updated": report.updated,
+        "unchanged": report.unchanged,
+        "removed": report.removed,
+        "failed": len(report.failures),
+        "passed over (not pictures)": report.passed_over,
+    }
+    return ", ".join([f"{report.added:,} added", *(f"{count:,} {what}" for what, count in counts.items() if count)])

@@ -1,0 +1,85 @@
+"""The forms in which `search` prints its answers."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import sys
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from logoseek.cli.terminal import plain, print_columns
+
+if TYPE_CHECKING:
+    from logoseek.index import Index
+    from logoseek.ingest import Answer
+    from logoseek.results import Pose
+
+DETAILS_WIDTH = 70
+CSV_COLUMNS = ("query", "rank", "id", "score", "verdict", "degrees", "mirrored", "query_box", "mark_box", "error")
+
+
+def pose_words(pose: Pose) -> str:
+    turn = (round(pose.degrees) + 180) % 360 - 180
+    return ", ".join(["mirrored"] * pose.mirrored + [f"turned {turn}°"] * bool(turn)) or "upright"
+
+
+def write_table(answers: Iterable[Answer], index: Index) -> None:
+    gap = ""
+    for answer in answers:
+        if answer.error is not None:
+            continue
+        print(gap + plain(answer.query))
+        gap = "\n"
+        rows = [
+            (rank, f"{hit.score:.3f}", hit.verdict, hit.id, pose_words(hit.pose), _details(hit.meta))
+            for rank, hit in enumerate(answer.hits, 1)
+        ]
+        header = ("#", "score", "verdict", "id", "pose", "details" if any(row[-1] for row in rows) else "")
+        print_columns([header, *rows] if rows else [("no hits",)], indent="  ")
+
+
+def _details(meta: dict[str, Any]) -> str:
+    text = ", ".join(f"{plain(field)}={plain(value)}" for field, value in meta.items())
+    return text if len(text) <= DETAILS_WIDTH else text[: DETAILS_WIDTH - 3] + "..."
+
+
+def write_jsonl(answers: Iterable[Answer], index: Index) -> None:
+    for answer in answers:
+        print(json.dumps(answer.to_json()))
+
+
+def write_csv(answers: Iterable[Answer], index: Index) -> None:
+    """A row for each hit. A query with no hits, or with an error, still has a row."""
+    fields = sorted(index.fields())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow([*CSV_COLUMNS, *(csv_cell(f"meta.{field}") for field in fields)])
+    for answer in answers:
+        rows = [
+            [
+                *(answer.query, rank, hit.id, hit.score, hit.verdict, hit.pose.degrees, hit.pose.mirrored),
+                *(" ".join(map(str, box)) for box in (hit.query_box, hit.mark_box)),
+                *(None, *map(hit.meta.get, fields)),
+            ]
+            for rank, hit in enumerate(answer.hits, 1)
+        ]
+        without_hits = [answer.query, *[None] * (len(CSV_COLUMNS) - 2), answer.error, *[None] * len(fields)]
+        table.writerows(map(csv_cell, row) for row in rows or [without_hits])
+
+
+def csv_cell(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if value is None or isinstance(value, int | float):
+        return value
+    text = plain(value)
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+FORMATS: dict[str, Callable[[Iterable[Answer], Index], None]] = {
+    "table": write_table,
+    "jsonl": write_jsonl,
+    "csv": write_csv,
+}

@@ -1,0 +1,51 @@
+"""`logoseek remove`, `info` and `check`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from logoseek.cli.opening import open_index
+from logoseek.cli.options import Device, IndexPath, Summary
+from logoseek.cli.status import SOME_FAILED, finish
+from logoseek.cli.terminal import Progress, counted, plain, print_columns, say
+from logoseek.errors import UnknownMark
+
+
+def remove(index: IndexPath, ids: Annotated[list[str], typer.Argument(metavar="ID", help="Marks' ids.")]) -> None:
+    """Remove marks from an index. Their files are left alone."""
+    with Progress() as progress, open_index(index, progress, compiles=False) as marks:
+        removed = set(marks.remove_many(ids))
+        total = len(marks)
+    unknown = [id for id in ids if id not in removed]
+    for id in unknown:
+        say(str(UnknownMark(id)))
+    print(f"{len(removed):,} removed. The index holds {counted(total, 'mark')}.")
+    finish(done=len(removed), failed=len(unknown))
+
+
+def info(index: IndexPath, format: Summary = "table", device: Device = "auto") -> None:
+    """Show an index's size and fields, and the device that searches it."""
+    with Progress() as progress, open_index(index, progress, compiles=False, readonly=True, device=device) as marks:
+        facts = marks.info()
+    if format == "json":
+        print(json.dumps(facts))
+        return
+    rows = []
+    for name, value in facts.items():
+        if isinstance(value, dict):
+            value = [f"{key}: {plain(item)}" for key, item in value.items()]
+        rows.append((name.replace("_", " "), "none" if value in (None, []) else value))
+    print_columns(rows)
+
+
+def check(index: IndexPath) -> None:
+    """Read every record of an index, and name the damaged ones."""
+    with Progress() as progress, open_index(index, progress, compiles=False, readonly=True) as marks:
+        problems = marks.check()
+        total = len(marks)
+    for problem in problems:
+        print(plain(problem))
+    print(f"{counted(total, 'mark')} checked, {counted(len(problems), 'problem')}.")
+    if problems:
+        raise typer.Exit(SOME_FAILED)

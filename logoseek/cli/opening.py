@@ -1,0 +1,42 @@
+"""The one place where commands open an index."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from logoseek.cli.terminal import Progress, say
+
+if TYPE_CHECKING:
+    from logoseek.index import Index
+
+
+@contextmanager
+def open_index(path: Path, progress: Progress, *, compiles: bool = True, **options: Any) -> Iterator[Index]:
+    """`options` are those of `Index.open`. A command that never `compiles` is spared the import of Numba."""
+    from logoseek.index import Index
+
+    with compile_notice() if compiles else nullcontext(), Index.open(path, progress=progress, **options) as index:
+        yield index
+
+
+@contextmanager
+def compile_notice() -> Iterator[None]:
+    """Explain the wait when Numba has a kernel to compile rather than load."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.announced:
+                self.announced = True
+                say("Compiling kernels for this machine. They are kept, so later runs start at once.")
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

@@ -1,0 +1,96 @@
+"""Text for people: messages, aligned columns and progress bars. What users wrote is shown, never obeyed."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+BAR_AFTER_SECONDS = 0.5
+LOG_EVERY_SECONDS = 10.0
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(value: Any) -> str:
+    """A value on one line, with control characters, direction overrides and undecodable bytes spelled out."""
+    if isinstance(value, list | tuple):
+        return "; ".join(map(plain, value))
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value)
+    return _UNPRINTABLE.sub(lambda found: _spelled(found[0]), text)
+
+
+def _spelled(character: str) -> str:
+    return f"\\x{ord(character) - 0xDC00:02x}" if "\udc80" <= character <= "\udcff" else ascii(character)[1:-1]
+
+
+def say(message: str) -> None:
+    print(plain(message), file=sys.stderr, flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_columns(rows: Sequence[Sequence[Any]], *, indent: str = "") -> None:
+    """Align cells without cutting any short, so that an id can be copied."""
+    from rich.cells import cell_len
+
+    texts = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        cells = (text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True))
+        print((indent + "  ".join(cells)).rstrip())
+
+
+class Progress:
+    """A callback that shows long work on standard error: a bar in a terminal, an occasional line in a log."""
+
+    def __init__(self) -> None:
+        self._shown_at = time.monotonic()
+        self._bars: Any = None
+        self._tasks: dict[str, Any] = {}
+
+    def __enter__(self) -> Progress:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bars is not None:
+            self._bars.stop()
+            self._bars, self._tasks = None, {}
+
+    def __call__(self, what: str, done: int, total: int) -> None:
+        waited = time.monotonic() - self._shown_at
+        if self._bars is not None or (waited > BAR_AFTER_SECONDS and sys.stderr.isatty()):
+            self._draw(what, done, total)
+        elif waited > LOG_EVERY_SECONDS:
+            self._shown_at += waited
+            say(f"{what}: {done:,} of {total:,}" if total else f"{what}: {done:,}")
+
+    def _draw(self, what: str, done: int, total: int) -> None:
+        if self._bars is None:
+            self._bars = _start_bars()
+        if what not in self._tasks:
+            for task in self._tasks.values():
+                self._bars.remove_task(task)
+            self._tasks = {what: self._bars.add_task(plain(what), total=total or None)}
+        self._bars.update(self._tasks[what], completed=done, total=total or None)
+
+
+def _start_bars() -> Any:
+    from rich import console, progress
+
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True, soft_wrap=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    )
+    bars.start()
+    return bars
