@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from logoseek.cli import add, compare, demo, export, maintain, search
+from logoseek.cli import add, compare, demo, evaluate, export, maintain, search
 from logoseek.cli.status import guarded
 
 COMMANDS: list[Callable[..., None]] = [
@@ -20,6 +20,7 @@ COMMANDS: list[Callable[..., None]] = [
     maintain.remove,
     maintain.info,
     maintain.check,
+    evaluate.eval,
     export.export,
 ]
 
