@@ -21,11 +21,11 @@ COMMIT_SECONDS = 0.5
 
 
 def add_all(
-    store: Store, items: Iterable[Any], members: Sequence[Member], *, jobs: int | None = None, here: bool = False
+    store: Store, items: Iterable[Any], members: Sequence[Member], *, jobs: int | None = None
 ) -> Iterator[Added]:
     """What became of each item, in order, and only once it is on disk."""
     light = [member for member in members if not member.heavy]
-    described = tasks.in_order(partial(tasks.describe_new, light), map(_task, items), light, jobs=jobs, here=here)
+    described = tasks.in_order(partial(tasks.describe_new, light), map(_task, items), light, jobs=jobs)
     records: list[Record] = []
     results: list[Added] = []
     due = time.monotonic() + COMMIT_SECONDS

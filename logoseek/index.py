@@ -98,7 +98,7 @@ class Index:
 
     def add(self, picture: Source, id: str | None = None, meta: dict[str, Any] | None = None, *, page: int = 0) -> str:
         """Store a mark, in place of any with its id, and return the id. It is on disk when this returns."""
-        [added] = self._add([NewMark(picture, id, meta, page)], here=True)
+        [added] = self._add([NewMark(picture, id, meta, page)], jobs=0)
         if added.error:
             raise added.error
         return added.id
@@ -265,11 +265,11 @@ class Index:
         self._store.require_writable()
         return self._store
 
-    def _add(self, items: Iterable[Any], *, jobs: int | None = None, here: bool = False) -> Iterator[Added]:
+    def _add(self, items: Iterable[Any], *, jobs: int | None = None) -> Iterator[Added]:
         from logoseek.adding import add_all
         from logoseek.query.presets import resolve
 
-        return add_all(self._writable(), items, resolve("default").members, jobs=jobs, here=here)
+        return add_all(self._writable(), items, resolve("default").members, jobs=jobs)
 
     def _searching(self) -> Searcher:
         with self._lock:

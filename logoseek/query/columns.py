@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -107,7 +108,7 @@ class Columns:
             missing = [member for member in members if member.column not in held]
             if missing or PARTS not in held:
                 png = snapshot.picture(number)
-                yield _Lack(number, png, [m for m in missing if m.heavy]), (png, [m for m in missing if not m.heavy])
+                yield _Lack(number, png, [m for m in missing if m.heavy]), (png, set(held))
 
     def _compute(
         self, lacks: Iterator[tuple[_Lack, tuple]], numbers: np.ndarray, members: Sequence[Member], jobs: int | None
@@ -115,7 +116,10 @@ class Columns:
         few = len(numbers) < WORKERS_FROM
         progress = no_progress if few else self._progress
         batch: list[tuple[_Lack, dict[str, bytes]]] = []
-        for lack, features in tasks.in_order(tasks.describe_stored, lacks, members, jobs=jobs, here=few):
+        light = [member for member in members if not member.heavy]
+        for lack, features in tasks.in_order(
+            partial(tasks.describe_stored, light), lacks, light, jobs=0 if few else jobs
+        ):
             if isinstance(features, LogoseekError):
                 with self._store.read() as snapshot:
                     raise StoreError(f"the mark {snapshot.name(lack.number)} cannot be described: {features}")

@@ -70,7 +70,7 @@ class Searcher:
     def iter_search(self, pictures: Iterable[Any], request: Request, jobs: int | None) -> Iterator[Answer]:
         """Workers describe while threads rank. Answers come in order, and few queries are in hand at a time."""
         device = choose(self._device)
-        threads = min(jobs or cores(), CUDA_THREADS if device == "cuda" else cores())
+        threads = min(cores() if jobs is None else max(jobs, 1), CUDA_THREADS if device == "cuda" else cores())
         describe = partial(tasks.describe_source, request.ensemble, request.crop)
         looked_up = (self._look_up(picture, request) for picture in pictures)
         running: deque[Future[list[Answer]]] = deque()
@@ -83,11 +83,11 @@ class Searcher:
                     slot.query = described
                 batch.append(slot)
                 if len(batch) == BATCH[device]:
-                    running.append(pool.submit(self._answer, batch, request, crowded=True))
+                    running.append(pool.submit(self._answer, batch, request))
                     batch = []
                 while running and (running[0].done() or len(running) > 2 * threads):
                     yield from running.popleft().result()
-            last = self._answer(batch, request, crowded=bool(running))
+            last = self._answer(batch, request)
             for future in running:
                 yield from future.result()
             yield from last
@@ -115,9 +115,9 @@ class Searcher:
     def _key(self, content: Content, request: Request, stamp: str) -> bytes:
         return hashlib.sha256(stamp.encode() + request.key + self._mode + content.digest).digest()
 
-    def _answer(self, slots: list[_Slot], request: Request, crowded: bool = False) -> list[Answer]:
+    def _answer(self, slots: list[_Slot], request: Request) -> list[Answer]:
         if described := [(slot, slot.query) for slot in slots if slot.query is not None]:
-            found, stamp = self._hits([query for _, query in described], request, crowded)
+            found, stamp = self._hits([query for _, query in described], request)
             for (slot, _), hits in zip(described, found, strict=True):
                 slot.answer = hits
                 if self._cache and slot.content and slot.content.is_unchanged():
@@ -125,7 +125,7 @@ class Searcher:
                     self._cache.put(self._key(slot.content, request, stamp), value)
         return [slot.answer for slot in slots if slot.answer is not None]
 
-    def _hits(self, queries: Sequence[Query], request: Request, crowded: bool = False) -> tuple[list[list[Hit]], str]:
+    def _hits(self, queries: Sequence[Query], request: Request) -> tuple[list[list[Hit]], str]:
         """Each query's hits, and the stamp of the generation that they are true of."""
         device = choose(self._device)
         with self.catalogue.collection(request.ensemble, request.conditions, device) as collection:

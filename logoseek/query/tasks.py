@@ -8,7 +8,6 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
-from logoseek.errors import LogoseekError
 from logoseek.indexer.describe import describe_mark, warm
 from logoseek.indexer.member import Member
 from logoseek.indexer.picture import Picture
@@ -27,9 +26,10 @@ def describe_new(members: Sequence[Member], task: tuple[Any, int]) -> tuple[byte
     return picture.to_bytes(), describe_mark(picture, members), picture.pages
 
 
-def describe_stored(task: tuple[bytes, Sequence[Member]]) -> dict[str, bytes]:
-    png, members = task
-    return describe_mark(Picture.from_bytes(png), members)
+def describe_stored(members: Sequence[Member], task: tuple[bytes, set[str]]) -> dict[str, bytes]:
+    """The features that a stored picture lacks, given the columns that it has."""
+    png, held = task
+    return describe_mark(Picture.from_bytes(png), [member for member in members if member.column not in held])
 
 
 def describe_source(ensemble: Ensemble, crop: Crop | None, source: Any) -> Query:
@@ -42,17 +42,15 @@ def in_order(
     members: Sequence[Member],
     *,
     jobs: int | None = None,
-    here: bool = False,
 ) -> Iterator[tuple[Context, Any]]:
     """Each task's context with `function` of its argument, or the error that raised; None for an argument of None.
 
-    Contexts stay in this process. No worker starts before a task needs one, or at all when `here` is set.
+    Contexts stay in this process. No worker starts before a task needs one, or at all when `jobs` is 0.
     """
-    here = here or not all(map(_is_importable, members))
     remaining = iter(tasks)
     for context, argument in remaining:
-        if argument is None or here:
-            yield context, _attempt(function, argument)
+        if argument is None:
+            yield context, None
         else:
             yield from _in_workers(function, chain([(context, argument)], remaining), members, jobs)
 
@@ -67,17 +65,9 @@ def _in_workers(
             contexts.append(context)
             yield argument
 
-    for result in parallel_map(partial(_attempt, function), arguments(), jobs=jobs, warm=partial(warm, members)):
+    for result in parallel_map(partial(_unless_none, function), arguments(), jobs=jobs, warm=partial(warm, members)):
         yield contexts.popleft(), result
 
 
-def _attempt(function: Callable[[Any], Any], argument: Any) -> Any:
-    try:
-        return None if argument is None else function(argument)
-    except LogoseekError as error:
-        return error
-
-
-def _is_importable(member: Member) -> bool:
-    """A member that was defined in a script, a notebook or a function cannot be sent to a worker."""
-    return type(member).__module__ != "__main__" and "<locals>" not in type(member).__qualname__
+def _unless_none(function: Callable[[Any], Any], argument: Any) -> Any:
+    return None if argument is None else function(argument)

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from logoseek.store.vectors.engine import GPU_LIMIT, GpuIndex, faiss
-
-Neighbours = tuple[np.ndarray, np.ndarray]
-"""Squared distances and mark numbers, each (probes, k), nearest first; inf and -1 where there are fewer."""
+from logoseek.store.vectors.engine import GPU_LIMIT, GpuIndex, Neighbours, faiss, spread
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,8 @@ class ExactSearch:
             if gpu and k <= GPU_LIMIT:
                 products, rows = self._on_gpu.search(extended, k)
             else:
-                products, rows = faiss.knn(extended, self._table, k, faiss.METRIC_INNER_PRODUCT)
+                search = partial(faiss.knn, xb=self._table, k=k, metric=faiss.METRIC_INNER_PRODUCT)
+                products, rows = spread(search, extended, len(self._table))
             found = rows >= 0
             squares = np.einsum("ij,ij->i", probes, probes)[:, None] - 2 * np.where(found, products, -np.inf)
             distances[:, :k] = np.maximum(squares, 0)

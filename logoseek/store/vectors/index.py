@@ -17,8 +17,8 @@ from logoseek.store.selection import Selection, sample_of
 from logoseek.store.snapshot import Snapshot
 from logoseek.store.store import Store
 from logoseek.store.vectors import plan
-from logoseek.store.vectors.engine import has_gpu
-from logoseek.store.vectors.exact import ExactSearch, Neighbours, Rows, RowSource, merge
+from logoseek.store.vectors.engine import Neighbours, has_gpu
+from logoseek.store.vectors.exact import ExactSearch, Rows, RowSource, merge
 from logoseek.store.vectors.inverted import TRAINING_ROWS_PER_LIST, Inverted, InvertedSearch
 from logoseek.store.vectors.saved import Saved
 

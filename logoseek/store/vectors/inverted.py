@@ -6,14 +6,14 @@ import math
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from logoseek.store.vectors import plan
-from logoseek.store.vectors.engine import GPU_LIMIT, GpuIndex, faiss
-from logoseek.store.vectors.exact import Neighbours, Rows, no_neighbours
+from logoseek.store.vectors.engine import GPU_LIMIT, GpuIndex, Neighbours, faiss, spread
+from logoseek.store.vectors.exact import Rows, no_neighbours
 
 TRAINING_ROWS_PER_LIST = 32
 TRAINING_ROUNDS = 6
@@ -164,7 +164,8 @@ class InvertedSearch:
     def _on_cpu(self, points: np.ndarray, k: int, lists: int) -> Neighbours:
         options = faiss.SearchParametersIVF(nprobe=lists)
         options.sel = self._selector
-        return self._inverted.index.search(points, k, params=options)
+        search = partial(self._inverted.index.search, k=k, params=options)
+        return spread(search, points, len(self._inverted) * lists // self._inverted.lists)
 
     def _on_gpu(self, points: np.ndarray, k: int, lists: int) -> Neighbours:
         """The GPU cannot filter, so it fetches extra rows. Probes for which too few of them pass go to the CPU."""

@@ -10,7 +10,8 @@ LISTS_PER_ROOT = 3.5
 SCANNED_AT_EXACT_LIMIT = 4_400
 SCAN_GROWTH = 0.28
 """The rows that one probe scans grow as this power of the index: 8,000 of 350,000 and 15,000 of 3.5 million."""
-WIDEST_FILTER_FACTOR = 4
+FILTER_GROWTH = 0.25
+WIDEST_FILTER_FACTOR = 2
 LAG_MARKS = 2048
 LAG_SHARE = 1 / 128
 DEAD_SHARE = 1 / 4
@@ -29,7 +30,8 @@ def list_count(rows: int, current: int = 0) -> int:
 
 def probe_count(rows: int, lists: int, passing: float = 1.0) -> int:
     """How many lists a probe visits, when a filter lets the share `passing` of the rows through."""
-    scanned = SCANNED_AT_EXACT_LIMIT * (rows / EXACT_ROWS) ** SCAN_GROWTH * min(passing**-0.5, WIDEST_FILTER_FACTOR)
+    widening = min(passing**-FILTER_GROWTH, WIDEST_FILTER_FACTOR)
+    scanned = SCANNED_AT_EXACT_LIMIT * (rows / EXACT_ROWS) ** SCAN_GROWTH * widening
     return min(lists, math.ceil(scanned * lists / rows))
 
 
