@@ -8,7 +8,7 @@ import typer
 IndexPath = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Worker processes. [default: one for each core]")]
 Preset = Annotated[
-    str, typer.Option(metavar="NAME", help="default, shape, colour, cyganek, neumann, or an ensemble's TOML file.")
+    str, typer.Option(metavar="NAME", help="default, shape, colour, deep, cyganek, neumann, or a TOML file.")
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to search; auto takes a GPU that works.")]
 Summary = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the answer.")]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from logoseek.indexer.ami import Ami
 from logoseek.indexer.colour import Colour
+from logoseek.indexer.embedding import Embedding
 from logoseek.indexer.layout import Layout
 from logoseek.indexer.member import Member
 from logoseek.indexer.phase import Phase
@@ -23,5 +24,6 @@ MEMBERS: dict[str, type[Member]] = {
         Hausdorff,
         Negative,
         Outline,
+        Embedding,
     )
 }

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from logoseek.errors import UsageError
 from logoseek.indexer import ami, colour, phase, wavelet
+from logoseek.indexer.embedding import DEFAULT_MODEL, Embedding
 from logoseek.indexer.layout import Layout
 from logoseek.query import hausdorff, negative
 from logoseek.query.ensemble import Ensemble, Shortlist, Stage
@@ -42,16 +45,33 @@ NEUMANN = Ensemble(
 
 PRESETS = {ensemble.name: ensemble for ensemble in (DEFAULT, SHAPE, COLOUR, CYGANEK, NEUMANN)}
 
+MODEL_VARIABLE = "LOGOSEEK_MODEL"
+DEEP_SHORTLIST, DEEP_WEIGHT = 30, 1.0
+
+
+def deep(model: str | os.PathLike | None = None) -> Ensemble:
+    """The default preset with a pretrained embedding: `model`, or else $LOGOSEEK_MODEL, or else SigLIP."""
+    return _deep(Embedding(model=os.fspath(model or os.environ.get(MODEL_VARIABLE) or DEFAULT_MODEL)))
+
+
+@cache
+def _deep(embedding: Embedding) -> Ensemble:
+    stages = [replace(stage, weights={**stage.weights, embedding: DEEP_WEIGHT}) for stage in DEFAULT.stages]
+    shortlists = [*DEFAULT.shortlists, Shortlist({embedding: 1}, size=DEEP_SHORTLIST)]
+    return replace(DEFAULT, name="deep", stages=stages, shortlists=shortlists)
+
 
 def resolve(preset: str | os.PathLike | Ensemble) -> Ensemble:
     """The ensemble with this name, or in this TOML file."""
     if isinstance(preset, Ensemble):
         return preset
+    if preset == "deep":
+        return deep()
     if preset in PRESETS:
         return PRESETS[str(preset)]
     if Path(preset).suffix.lower() == ".toml":
         return read_ensemble(Path(preset))
-    raise UsageError(f"there is no preset {str(preset)!r}; there are {', '.join(PRESETS)}, or give a .toml file")
+    raise UsageError(f"there is no preset {str(preset)!r}; there are {', '.join(PRESETS)}, deep, or give a .toml file")
 
 
 def single(name: str) -> Ensemble:
