@@ -66,7 +66,7 @@ def write_csv(answers: Iterable[Answer], index: Index) -> None:
             ]
             for rank, hit in enumerate(answer.hits, 1)
         ]
-        without_hits = [answer.query, *[None] * (len(CSV_COLUMNS) - 2), answer.error, *[None] * len(fields)]
+        without_hits: list[Any] = [answer.query, *[None] * (len(CSV_COLUMNS) - 2), answer.error, *[None] * len(fields)]
         table.writerows(map(csv_cell, row) for row in rows or [without_hits])
 
 

@@ -26,7 +26,7 @@ def remove(index: IndexPath, ids: Annotated[list[str], typer.Argument(metavar="I
 
 def info(index: IndexPath, format: Summary = "table", device: Device = "auto") -> None:
     """Show an index's size and fields, and the device that searches it."""
-    with Progress() as progress, open_index(index, progress, compiles=False, readonly=True, device=device) as marks:
+    with Progress() as progress, open_index(index, progress, compiles=False, device=device) as marks:
         facts = marks.info()
     if format == "json":
         print(json.dumps(facts))

@@ -66,7 +66,7 @@ class Progress:
         waited = time.monotonic() - self._shown_at
         if self._bars is not None or (waited > BAR_AFTER_SECONDS and sys.stderr.isatty()):
             self._draw(what, done, total)
-        elif waited > LOG_EVERY_SECONDS:
+        elif waited > LOG_EVERY_SECONDS and done != total:
             self._shown_at += waited
             say(f"{what}: {done:,} of {total:,}" if total else f"{what}: {done:,}")
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from logoseek.errors import LogoseekError, UsageError
 from logoseek.index import Index
@@ -46,14 +45,7 @@ def add_files(
     else:
         tables = [table if isinstance(table, Table) else read_table(table)]
     report = Report(on_notice=on_notice)
-    # Ids are chosen from what the index holds, so two runs at once could give one id to two files.
-    lock = FileLock(Path(index.path, LOCK_NAME))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        report.warn(str(index.path), "waiting for another add to finish")
-        lock.acquire()
-    try:
+    with _one_at_a_time(index, report):
         ledger = Ledger(index.marks(pictures=False))
         listing = walk(given, report, known=ledger.by_path, progress=progress)
         if prune:
@@ -63,9 +55,24 @@ def add_files(
         _carry_out(plan, index, jobs, progress)
         if prune and (gone := gone_ids(ledger, listing)):
             report.removed += len(index.remove_many(gone))
+    return report
+
+
+@contextmanager
+def _one_at_a_time(index: Index, report: Report) -> Iterator[None]:
+    """Ids are chosen from what the index holds, so two runs at once could give one id to two files."""
+    from filelock import FileLock, Timeout  # slow to import, and a search loads this package too
+
+    lock = FileLock(index.path / LOCK_NAME)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        report.warn(str(index.path), "waiting for another add to finish")
+        lock.acquire()
+    try:
+        yield
     finally:
         lock.release()
-    return report
 
 
 def _rows_by_path(tables: list[Table], listing: Listing, report: Report) -> dict[str, list[Row]]:

@@ -15,7 +15,7 @@ from typing import Any
 
 from logoseek.errors import UsageError
 from logoseek.ingest import grid
-from logoseek.ingest.columns import KINDS, code, column_reader
+from logoseek.ingest.columns import KINDS, Reader, code, column_reader
 
 FILE_FIELDS = (
     *("file", "filename", "filepath", "path", "imagefile", "imagefilename", "imagepath", "logofile", "logopath"),
@@ -185,7 +185,9 @@ def _json_rows(text: str, kinds: Mapping[str, str]) -> list[Row]:
     names = list({field: None for _, cells in records for field in cells})
     if not (file_field := _pick(names, "file", kinds)):
         raise _no_file_column()
-    exact = [cells.pop("meta") if isinstance(cells.get("meta"), dict) else {} for _, cells in records]
+    exact: list[dict[str, Any]] = [
+        cells.pop("meta") if isinstance(cells.get("meta"), dict) else {} for _, cells in records
+    ]
     rows = _rows(records, names, file_field, kinds, typed=True)
     for row, meta in zip(rows, exact, strict=True):
         row.meta.update(meta)
@@ -205,7 +207,7 @@ def _rows(
                 columns.setdefault(field, []).append(record)
     for field, holders in columns.items():
         if field == id_field:
-            read = str if typed else code
+            read: Reader = str if typed else code
         else:
             # Totals and footnotes name no file, and have no say in what a column holds.
             holders = [record for record in holders if record[1].get(file_field)]
