@@ -65,6 +65,7 @@ class Worker:
             with suppress(OSError):
                 fcntl.fcntl(self._replies, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         self._task: wire.Task | None = None
+        self._practised = False
         self._timed_out = False
         self._borrowed = 0
         self._seconds_left = float("inf")
@@ -72,6 +73,8 @@ class Worker:
     def run(self, task: wire.Task, items: list[bytes], seconds: float, grace: float) -> list[bytes]:
         """The pickled outcomes. Each item has `seconds`, and a task's first has `grace` more, to compile in."""
         fresh = task != self._task
+        if fresh:
+            self._practised = False
         position = -1
         self._seconds_left = START_SECONDS
         try:
@@ -79,7 +82,8 @@ class Worker:
             while (tag := self._replies.read(1)) != wire.DONE:
                 if tag == wire.NEXT:
                     position += 1
-                    self._seconds_left = seconds + (grace if position == 0 else 0)
+                    self._seconds_left = seconds + (0 if self._practised else grace)
+                    self._practised = True
                 elif tag == wire.TAKE:
                     self._lend(wire.receive(self._replies))
                 elif tag == wire.GIVE:

@@ -113,7 +113,7 @@ def _decode_file(form: str | bytes, crop: Crop | None, page: int) -> Decoded:
         if kind == "PDF":
             from logoseek.indexer.decode.pdf import decode_pdf
 
-            return decode_pdf(stream.read(), crop, page)
+            return decode_pdf(stream, crop, page)
         return decode_raster(stream, kind, crop, page)
 
 
@@ -122,7 +122,7 @@ def _count_pages(form: str | bytes) -> int:
         if kind == "PDF":
             from logoseek.indexer.decode.pdf import count_pages
 
-            return count_pages(stream.read())
+            return count_pages(stream)
         with guarded(CODECS[kind]):
             return len(tiff_pages(open_image(stream, kind)))
 
@@ -130,11 +130,13 @@ def _count_pages(form: str | bytes) -> int:
 @contextmanager
 def _opened(form: str | bytes) -> Iterator[tuple[IO[bytes], str]]:
     with io.BytesIO(form) if isinstance(form, bytes) else _open_file(Path(form)) as stream:
-        limits.check_bytes(stream.seek(0, os.SEEK_END))
-        stream.seek(0)
-        kind = sniff.readable(stream.read(sniff.HEAD_BYTES))
-        stream.seek(0)
-        yield stream, kind
+        head = stream.read(sniff.HEAD_BYTES)
+        if len(head) < sniff.HEAD_BYTES:
+            yield io.BytesIO(head), sniff.readable(head)
+        else:
+            limits.check_bytes(stream.seek(0, os.SEEK_END))
+            stream.seek(0)
+            yield stream, sniff.readable(head)
 
 
 def _open_file(path: Path) -> IO[bytes]:

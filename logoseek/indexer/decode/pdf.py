@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import math
+import io
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from mmap import ACCESS_READ, mmap
+from typing import IO
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -15,9 +17,9 @@ from PIL import Image
 from logoseek import memory
 from logoseek.errors import PictureError
 from logoseek.indexer.decode import limits
-from logoseek.indexer.decode.view import VECTOR_SIDE, Box, Crop, Decoded, View, extent, look
+from logoseek.indexer.decode.view import Box, Crop, Decoded, View, canvas, extent, look
 
-STREAM = re.compile(rb"stream\r?\n")
+STREAM = re.compile(rb"stream(?<!endstream)\r?\n")
 DICTIONARY_BYTES = 600
 IMAGE = re.compile(rb"/Subtype\s*/Image")
 SUSPICIOUS_RATIO = 30
@@ -26,9 +28,12 @@ BYTES_PER_IMAGE_PIXEL = 6
 PAPER_WHITE = 250
 PAPER_SHARE = 0.95
 
+_last_checked: int | None = None
+"""A long document is opened once for each page, and need not be scanned each time."""
 
-def decode_pdf(data: bytes, crop: Crop | None, page: int) -> Decoded:
-    with _document(data) as document:
+
+def decode_pdf(stream: IO[bytes], crop: Crop | None, page: int) -> Decoded:
+    with _document(stream) as document:
         limits.check_page(page, len(document))
         with memory.capped(limits.MAX_DRAWING_MEMORY):
             sheet = document[page]
@@ -37,17 +42,22 @@ def decode_pdf(data: bytes, crop: Crop | None, page: int) -> Decoded:
             return look(_Sheet(sheet).render, sheet.get_size(), crop, len(document))
 
 
-def count_pages(data: bytes) -> int:
-    with _document(data) as document:
+def count_pages(stream: IO[bytes]) -> int:
+    with _document(stream) as document:
         return len(document)
 
 
 @contextmanager
-def _document(data: bytes) -> Iterator[pdfium.PdfDocument]:
-    _check_streams(data)
+def _document(stream: IO[bytes]) -> Iterator[pdfium.PdfDocument]:
+    global _last_checked
+    data = stream.getvalue() if isinstance(stream, io.BytesIO) else mmap(stream.fileno(), 0, access=ACCESS_READ)
+    if (checksum := zlib.crc32(data)) != _last_checked:
+        _check_streams(data)
+        _last_checked = checksum
+    del data
     try:
         with memory.capped(limits.MAX_DRAWING_MEMORY):
-            document = pdfium.PdfDocument(data)
+            document = pdfium.PdfDocument(stream)
         with closing(document):
             limits.check_pages(len(document))
             yield document
@@ -64,8 +74,7 @@ class _Sheet:
         self._on_paper: bool | None = None
 
     def render(self, box: Box) -> View:
-        scale = VECTOR_SIDE / max(box[2:])
-        columns, rows = max(1, math.ceil(box.width * scale - 1e-6)), max(1, math.ceil(box.height * scale - 1e-6))
+        columns, rows = canvas(box)
         width, height = self._page.get_size()
         across, down = columns / box.width, rows / box.height
         raw = pdfium.raw
@@ -78,7 +87,7 @@ class _Sheet:
         if self._on_paper:
             paper = Image.new("RGBA", (columns, rows), "white")
             pixels = np.asarray(Image.alpha_composite(paper, Image.fromarray(pixels)).convert("RGB"))
-        return View(pixels, box, reduced=max(width, height) * scale < limits.MAX_SIDE)
+        return View(pixels, box, reduced=max(width * across, height * down) < limits.MAX_SIDE)
 
 
 def _white_backed(pixels: np.ndarray) -> bool:
@@ -105,7 +114,7 @@ def _image_pixels(page: pdfium.PdfPage) -> int:
     return total
 
 
-def _check_streams(data: bytes) -> None:
+def _check_streams(data: bytes | mmap) -> None:
     """Refuse Flate streams that unpack to too much, before PDFium does so. Images are bounded by their pixels."""
     room = limits.MAX_PDF_UNPACKED
     for stream in STREAM.finditer(data):

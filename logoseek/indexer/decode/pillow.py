@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,7 +12,7 @@ from typing import IO, Any, NamedTuple
 from PIL import Image
 
 from logoseek.errors import LogoseekError, PictureError
-from logoseek.indexer.decode.limits import MAX_COSTLY_PIXELS, MAX_PIXELS, check_size
+from logoseek.indexer.decode.limits import MAX_BYTES, MAX_COSTLY_PIXELS, MAX_PIXELS, check_size
 
 
 class Codec(NamedTuple):
@@ -37,6 +38,7 @@ CODECS = {
     "HEIF": Codec("", "HEIC", 12, MAX_COSTLY_PIXELS),
 }
 IN_MEMORY = Codec("", "image")
+PNG_METADATA = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
 CUT_OFF_WORDS = ("truncated", "not enough", "end of file", "premature")
 
 _pixel_limit: ContextVar[int | None] = ContextVar("pixel_limit", default=None)
@@ -78,6 +80,17 @@ def open_image(stream: IO[bytes], kind: str) -> Image.Image:
     image = _heif_reader()(stream) if kind == "HEIF" else _plugin_reader(kind)(stream)
     check_size(image.size, CODECS[kind].max_pixels)
     return image
+
+
+def without_metadata(png: IO[bytes]) -> IO[bytes]:
+    """A PNG less its text and profile. Editors leave megabytes of history there, and Pillow then refuses the file."""
+    png.seek(0)
+    kept = [png.read(8)]
+    while len(head := png.read(8)) == 8:
+        body = png.read(min(int.from_bytes(head[:4]), MAX_BYTES) + 4)
+        if head[4:] not in PNG_METADATA:
+            kept += [head, body]
+    return io.BytesIO(b"".join(kept))
 
 
 def _plugin_reader(kind: str) -> Any:

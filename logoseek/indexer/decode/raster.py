@@ -11,9 +11,10 @@ import numpy as np
 from PIL import Image
 
 from logoseek import memory
+from logoseek.errors import PictureError
 from logoseek.indexer.decode.frames import fullest_frame, tiff_pages
 from logoseek.indexer.decode.limits import check_page, check_size
-from logoseek.indexer.decode.pillow import CODECS, guarded, open_image
+from logoseek.indexer.decode.pillow import CODECS, guarded, open_image, without_metadata
 from logoseek.indexer.decode.srgb import STRIP_PIXELS, eight_bit, to_srgb
 from logoseek.indexer.decode.view import LONG_SIDE, Box, Crop, Decoded, View, look, window
 
@@ -96,8 +97,13 @@ class Raster:
 
 
 def decode_raster(stream: IO[bytes], kind: str, crop: Crop | None, page: int) -> Decoded:
-    with opened(stream, kind, page) as (raster, pages):
-        return look(raster.render, raster.size, crop, pages)
+    try:
+        with opened(stream, kind, page) as (raster, pages):
+            return look(raster.render, raster.size, crop, pages)
+    except PictureError as error:
+        if kind != "PNG" or "MAX_TEXT" not in str(error):
+            raise
+    return decode_raster(without_metadata(stream), kind, crop, page)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from logoseek.errors import PictureError
 from logoseek.indexer.decode import limits
 from logoseek.indexer.decode.svg_embedded import rewrite_embedded
 from logoseek.indexer.decode.svg_tree import SVG_NAMESPACE, Allowance, parse
-from logoseek.indexer.decode.view import VECTOR_SIDE, Box, Crop, Decoded, View, extent, look
+from logoseek.indexer.decode.view import Box, Crop, Decoded, View, canvas, extent, look
 
 FONT_FILE = Path(__file__).with_name("fonts") / "DejaVuSans.ttf"
 FONT_FAMILY = "DejaVu Sans"
@@ -70,8 +70,9 @@ class _Drawing:
     def render(self, box: Box) -> View:
         content = self._content
         if self._background:
-            content = f'<rect x="-1" y="-1" width="1e13" height="1e13" fill="{self._background}"/>{content}'
-        return View(_draw(content, box, VECTOR_SIDE, self._lettered), box, reduced=True)
+            ground = f'<rect x="{box.x}" y="{box.y}" width="100%" height="100%" style="fill:{self._background}"/>'
+            content = ground + content
+        return View(_draw(content, box, canvas(box), self._lettered), box, reduced=True)
 
     def _placed(self, size: tuple[float, float]) -> str:
         self._root.attrib.update(x="0", y="0", width=repr(size[0]), height=repr(size[1]), overflow="visible")
@@ -79,14 +80,18 @@ class _Drawing:
 
     def _measured_size(self) -> tuple[float, float]:
         """A browser's default size, grown to hold what is drawn."""
-        pixels = _draw(self._placed(BROWSER_SIZE), Box(0, 0, UNSIZED_REACH, UNSIZED_REACH), VECTOR_SIDE, self._lettered)
+        reach = Box(0, 0, UNSIZED_REACH, UNSIZED_REACH)
+        pixels = _draw(self._placed(BROWSER_SIZE), reach, canvas(reach), self._lettered)
         _, _, right, bottom = extent(pixels[..., 3] > 0) or (0, 0, 0, 0)
-        step = UNSIZED_REACH / VECTOR_SIDE
+        step = UNSIZED_REACH / len(pixels)
         return max(BROWSER_SIZE[0], (right + 1) * step), max(BROWSER_SIZE[1], (bottom + 1) * step)
 
 
-def _draw(content: str, box: Box, long_side: int, lettered: bool) -> np.ndarray:
-    columns, rows = (max(1, round(side * long_side / max(box[2:]))) for side in box[2:])
+def _draw(content: str, box: Box, size: tuple[int, int], lettered: bool) -> np.ndarray:
+    columns, rows = size
+    if lettered:
+        # resvg loads no fonts unless the outermost document has a text element.
+        content += "<text/>"
     document = (
         f'<svg xmlns="{SVG_NAMESPACE}" width="{columns}" height="{rows}" preserveAspectRatio="none"'
         f' viewBox="{" ".join(map(repr, map(float, box)))}">{content}</svg>'
@@ -153,4 +158,4 @@ def _check_fonts(text: str) -> None:
 
 @lru_cache(maxsize=1024)
 def _glyph(character: str) -> bytes:
-    return _draw(f'<text x="8" y="24">{character}</text>', Box(0, 0, 32, 32), 32, lettered=True).tobytes()
+    return _draw(f'<text x="8" y="24">{character}</text>', Box(0, 0, 32, 32), (32, 32), lettered=True).tobytes()

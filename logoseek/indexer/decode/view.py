@@ -13,7 +13,7 @@ import numpy as np
 from logoseek.errors import PictureError
 
 LONG_SIDE = 1024
-VECTOR_SIDE = 512
+VECTOR_AREA = 400 * 400
 WORTH_ZOOMING = 0.7
 BORDER = 0.08
 MARGIN_LEVELS = 3
@@ -87,6 +87,12 @@ def look(render: Callable[[Box], View], size: tuple[float, float], crop: Crop | 
     return Decoded(view.pixels, (x, y, width, height), (max(1, round(size[0])), max(1, round(size[1]))), pages)
 
 
+def canvas(box: Box) -> tuple[int, int]:
+    """The columns and rows on which to draw this much of a vector picture."""
+    scale = min(math.sqrt(VECTOR_AREA / (box.width * box.height)), LONG_SIDE / max(box[2:]))
+    return max(1, round(box.width * scale)), max(1, round(box.height * scale))
+
+
 def extent(mask: np.ndarray) -> tuple[int, int, int, int] | None:
     """The left, top, right and bottom of what is true."""
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
@@ -110,7 +116,8 @@ def _around_content(view: View) -> Box | None:
         (bottom - top + 2 * border) * down,
     )
     box = _overlap(wanted, view.box)
-    return box if max(box[2:]) < WORTH_ZOOMING * max(view.box[2:]) else None
+    narrower = max(box[2:]) < WORTH_ZOOMING * max(view.box[2:])
+    return box if narrower or box.width * box.height < WORTH_ZOOMING**3 * view.box.width * view.box.height else None
 
 
 def _content(pixels: np.ndarray) -> tuple[int, int, int, int] | None:

@@ -1,0 +1,85 @@
+"""Time the decoder on common files, on very large ones, and on input past its limits. Linux only.
+
+    python benchmarks/decoding.py [common] [large] [refusals]
+
+Large files and refusals each run in a new interpreter whose address space is capped at 2 GB.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "pictures"))
+
+import saved_forms as forms
+from test_limits import PAST_A_LIMIT
+
+from logoseek.indexer.decode import decode
+
+MEMORY_CAP = 2 * 10**9
+CAPPED_RUN = """
+import os, sys, time
+from logoseek.errors import PictureError
+from logoseek.indexer.decode import decode
+began, spent = time.perf_counter(), sum(os.times()[:4])
+try:
+    outcome = decode(sys.argv[1]).pixels.shape
+except PictureError as error:
+    outcome = error
+wall = time.perf_counter() - began
+from logoseek.workers.pool import POOL
+POOL.stop()
+print(f"{wall:5.2f} s, {sum(os.times()[:4]) - spent:5.2f} CPU s  {outcome}")
+"""
+
+
+def common(file):
+    cases = {
+        "256 px RGBA PNG": (forms.saved(forms.mark(side=256)), 1000),
+        "256 px JPEG": (forms.saved(forms.clean(256), "JPEG"), 1000),
+        "12 megapixel JPEG": (forms.saved(forms.clean(1000).resize((4000, 3000)), "JPEG"), 20),
+        "SVG": (forms.svg(), 50),
+        "PDF": (forms.pdf(), 50),
+    }
+    for name, (data, repeats) in cases.items():
+        file.write_bytes(data)
+        times = []
+        for _ in range(repeats):
+            began = time.perf_counter()
+            decode(file)
+            times.append(time.perf_counter() - began)
+        print(f"{name:26}{1000 * sorted(times)[repeats // 2]:6.2f} ms median, {1000 * times[0]:.0f} ms the first time")
+
+
+def large(file):
+    size, at = (20_000, 12_500), (5000, 1000)
+    forms.placed(size, at, forms.mark(side=2400).resize((10_000, 10_000), 0), 0).save(file, "PNG", compress_level=1)
+    capped("250 megapixel RGBA PNG", file)
+    forms.placed(size, at, forms.clean(2400)).save(file, "JPEG")
+    capped("250 megapixel JPEG", file)
+    forms.placed(size, at, forms.clean(2400)).save(file, "TIFF", compression="tiff_adobe_deflate")
+    capped("250 megapixel TIFF", file)
+
+
+def refusals(file):
+    for name, make in PAST_A_LIMIT.items():
+        file.write_bytes(make())
+        capped(name, file)
+
+
+def capped(name, file):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+
+    print(f"{name:26}", end="", flush=True)
+    subprocess.run([sys.executable, "-c", CAPPED_RUN, file], preexec_fn=cap, check=True)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (common, large, refusals)}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in sys.argv[1:] or parts:
+            parts[name](Path(folder) / "picture")
