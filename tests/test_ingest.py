@@ -214,6 +214,12 @@ def test_rows_that_fit_no_file_or_several_are_reported(index, put):
     assert [mark.meta for mark in index.marks() if mark.meta] == [{"owner": "A"}]
 
 
+def test_the_row_of_a_missing_file_does_not_land_on_its_namesake(index):
+    report = add(index, "logos", table=table("file,id\nb.png,1\nsub/b.png,2\na.png,3\na.png,4\nTotal,\n"))
+    assert [notice.subject for notice in report.failures] == ["table.csv, line 2"]
+    assert sorted(index) == ["2", "3", "4"]
+
+
 def test_a_table_for_other_files_changes_nothing(index):
     with pytest.raises(UsageError, match="no row names any"):
         add(index, "logos", table=table("file\nz.png\n"))

@@ -23,7 +23,7 @@ def match_rows(table: Table, listing: Listing, report: Report) -> dict[str, list
     matched: dict[str, list[Row]] = {}
     loose = []
     elsewhere = 0
-    for row in table.rows:
+    for number, row in enumerate(table.rows):
         path = os.path.join(folder, row.file.replace("\0", ""))
         if path not in listing.files:
             parent, name = os.path.split(path.replace("\\", "/"))
@@ -31,30 +31,35 @@ def match_rows(table: Table, listing: Listing, report: Report) -> dict[str, list
         if path in listing.files:
             matched.setdefault(path, []).append(row)
         else:
-            loose.append((row, path))
+            loose.append((number, row, path))
 
-    exact = set(matched)
     endings = _Endings(listing)
-    unmatched = []
-    for row, path in loose:
+    unmatched = {}
+    # Fuller paths choose first, so that the row of a deleted a.png cannot land on sub/a.png, which has its own.
+    for number, row, path in sorted(loose, key=lambda entry: -len(_steps(entry[1].file))):
         files = endings.find(row.file)
         if os.path.isfile(path) and not (len(files) == 1 and os.path.samefile(files[0].path, path)):
             elsewhere += 1
-        elif len(files) == 1 and files[0].path not in exact:
+        elif len(files) == 1 and _spelled_alike(row, matched.get(files[0].path, [row])[0]):
             matched.setdefault(files[0].path, []).append(row)
         elif len(files) > 1:
-            unmatched.append((row, f"{row.file} could be {files[0].shown} or {files[1].shown}; give more of its path"))
+            unmatched[number] = f"{row.file} could be {files[0].shown} or {files[1].shown}; give more of its path"
         else:
-            unmatched.append((row, f"no picture file matches {row.file}" if row.file else "the row names no file"))
+            unmatched[number] = f"no picture file matches {row.file}" if row.file else "the row names no file"
 
-    for row, message in unmatched:
+    for number, message in sorted(unmatched.items()):
+        row = table.rows[number]
         is_footnote = not os.path.splitext(row.file)[1] and (row.id is None or not row.file)
         report.warn(f"{table.path}, {row.place}", message, failed=not is_footnote)
     if elsewhere:
         report.warn(str(table.path), f"{elsewhere:,} of its rows name files outside the paths given, and are not used")
-    if listing.files and not matched:
+    if listing.files and not matched and not elsewhere:
         raise UsageError(f"{table.path}: no row names any of the files, so nothing was added")
     return matched
+
+
+def _spelled_alike(a: Row, b: Row) -> bool:
+    return a is b or _steps(a.file) == _steps(b.file)
 
 
 def _steps(path: str) -> tuple[str, ...]:
