@@ -12,7 +12,6 @@ from logoseek.errors import LogoseekError, UsageError
 from logoseek.indexer.member import Member
 from logoseek.marks import Added, NewMark, Record
 from logoseek.query import tasks
-from logoseek.query.search import sendable
 from logoseek.store.change import encode_details
 from logoseek.store.codec import from_json
 from logoseek.store.store import COMMIT_MARKS, Store
@@ -55,7 +54,7 @@ def _task(item: Any) -> tuple[Any, tuple[Any, int] | None]:
         if id is None:
             id = _path_id(mark)
         details = from_json(encode_details(id, {} if mark.meta is None else mark.meta, mark.origin))
-        return details, (sendable(mark.picture), mark.page)
+        return details, (tasks.sendable(mark.picture), mark.page)
     except LogoseekError as error:
         return Added("" if id is None else str(id), error), None
 

@@ -13,8 +13,6 @@ from typing import Any
 import numpy as np
 
 from logoseek.errors import LogoseekError
-from logoseek.indexer.decode import portable
-from logoseek.indexer.picture import Picture
 from logoseek.query import tasks
 from logoseek.query.device import choose
 from logoseek.query.probe import Query
@@ -44,10 +42,6 @@ class _Slot:
     content: Content | None = None
     query: Query | None = None
     answer: Answer | None = None
-
-
-def sendable(picture: Any) -> Any:
-    return picture if isinstance(picture, Picture) else portable(picture)
 
 
 class Searcher:
@@ -101,7 +95,7 @@ class Searcher:
     def _look_up(self, picture: Any, request: Request) -> tuple[_Slot, Any]:
         """A slot for the picture, and the source to describe unless the slot already has its answer."""
         try:
-            source = sendable(picture)
+            source = tasks.sendable(picture)
         except LogoseekError as error:
             return _Slot(answer=error), None
         content = Content.of(source) if self._cache else None

@@ -8,6 +8,9 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
+import numpy as np
+
+from logoseek.indexer.decode import portable
 from logoseek.indexer.describe import describe_mark, warm
 from logoseek.indexer.member import Member
 from logoseek.indexer.picture import Picture
@@ -17,6 +20,12 @@ from logoseek.workers import parallel_map
 
 Context = TypeVar("Context")
 Crop = tuple[int, int, int, int]
+
+
+def sendable(picture: Any) -> Any:
+    """A source that stays as it is now, though the caller may fill the same array with its next picture."""
+    source = picture if isinstance(picture, Picture) else portable(picture)
+    return source.copy() if isinstance(source, np.ndarray) else source
 
 
 def describe_new(members: Sequence[Member], task: tuple[Any, int]) -> tuple[bytes, dict[str, bytes], int]:

@@ -53,7 +53,7 @@ class Environment:
     def __init__(self, path: Path, room: int, durable: bool) -> None:
         self.writable = _claim(path)
         self.lmdb = lmdb.open(
-            os.fspath(path),
+            os.fsencode(path),
             subdir=False,
             map_size=_map_size(path, room),
             max_dbs=MAX_TABLES,

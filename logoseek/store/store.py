@@ -136,7 +136,7 @@ class Store:
                 raise StoreError(f"{target} is not an empty folder, and a backup never writes over anything")
             target.mkdir(parents=True, exist_ok=True)
             with replacing(target / RECORDS) as partial:
-                self._environment.lmdb.copy(os.fspath(partial), compact=True)
+                self._environment.lmdb.copy(os.fsencode(partial), compact=True)
                 flush(partial)
             flush(target)
         except (lmdb.Error, OSError) as error:
