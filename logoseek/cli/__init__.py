@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from logoseek.cli import add, compare, demo, evaluate, export, maintain, search
+from logoseek.cli import add, compare, demo, duplicates, evaluate, export, maintain, search, serve
 from logoseek.cli.status import guarded
 
 COMMANDS: list[Callable[..., None]] = [
@@ -21,7 +21,9 @@ COMMANDS: list[Callable[..., None]] = [
     maintain.info,
     maintain.check,
     evaluate.eval,
+    duplicates.duplicates,
     export.export,
+    serve.serve,
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -1,0 +1,43 @@
+"""HTML reports on standard output."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from logoseek.errors import PictureError
+
+if TYPE_CHECKING:
+    from logoseek.index import Index
+    from logoseek.ingest import Answer
+    from logoseek.query.tasks import Crop
+    from logoseek.report import Finding
+
+
+def write_html(pieces: Iterable[str]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    sys.stdout.writelines(pieces)
+    print()
+
+
+def write_search_report(
+    answers: Iterable[Answer], index: Index, crop: Crop | None, settings: Mapping[str, Any]
+) -> None:
+    from logoseek.report import search_report
+
+    write_html(search_report(index, (_finding(answer, crop) for answer in answers), settings))
+
+
+def _finding(answer: Answer, crop: Crop | None) -> Finding:
+    from logoseek.indexer.picture import Picture
+    from logoseek.report import Finding
+
+    if answer.error is not None or answer.path is None:
+        return Finding(answer.query, None, error=answer.error)
+    try:
+        return Finding(answer.query, Picture.read(answer.path, crop=crop, page=answer.page), answer.hits)
+    except PictureError:
+        return Finding(answer.query, None, answer.hits)  # The file has changed since it was searched.

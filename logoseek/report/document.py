@@ -1,0 +1,96 @@
+"""One self-contained HTML file of queries, hits and evidence. It is produced piece by piece, so it may be long."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from markupsafe import Markup
+
+from logoseek import __version__
+from logoseek.errors import UnknownMark
+from logoseek.indexer.picture import Picture
+from logoseek.report.images import data_uri
+from logoseek.report.overlay import overlay
+from logoseek.results import MATCH_SCORE, SIMILAR_SCORE, Box, Hit
+from logoseek.words import counted, plain, pose_words
+
+if TYPE_CHECKING:
+    from logoseek.duplicates import Group
+    from logoseek.index import Index
+
+WHOLE_SHARE = 0.8
+"""A matched part that takes less of its picture than this is framed."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A query and its hits, or the error that it met."""
+
+    name: str
+    picture: Picture | None
+    hits: Sequence[Hit] = ()
+    error: str | None = None
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+
+def search_report(
+    index: Index, findings: Iterable[Finding], settings: Mapping[str, Any] | None = None
+) -> Iterator[str]:
+    """The report's text, in pieces. `settings` are listed under the title, except for those that are empty."""
+    return _render(index, findings, settings or {}, title="Logo search report", subject="Query", nothing="No queries.")
+
+
+def duplicates_report(
+    index: Index, groups: Iterable[Group], settings: Mapping[str, Any] | None = None
+) -> Iterator[str]:
+    findings = (Finding(group.id, _stored(index, group.id), group.copies, meta=group.meta) for group in groups)
+    words = {"title": "Duplicate marks", "subject": "First mark", "nothing": "No duplicates were found."}
+    return _render(index, findings, settings or {}, **words)
+
+
+def _render(index: Index, findings: Iterable[Finding], settings: Mapping[str, Any], **words: str) -> Iterator[str]:
+    facts = {"Made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC", "Marks in the index": f"{len(index):,}", **settings}
+    return _template().generate(
+        findings=findings,
+        facts={name: value for name, value in facts.items() if value},
+        stored=lambda id: _stored(index, id),
+        **words,
+    )
+
+
+def _stored(index: Index, id: str) -> Picture | None:
+    try:
+        return Picture.from_bytes(index.get(id).picture)
+    except UnknownMark:
+        return None
+
+
+def _frame(picture: Picture, box: Box) -> tuple[float, ...] | None:
+    """The box in the working picture's pixels, unless it is about all of the mark."""
+    x, y, width, height = picture.region
+    rows, columns = picture.rgb.shape[:2]
+    across, down = columns / width, rows / height
+    frame = ((box.x - x) * across, (box.y - y) * down, box.width * across, box.height * down)
+    whole = frame[2] >= WHOLE_SHARE * columns - 12 and frame[3] >= WHOLE_SHARE * rows - 12
+    return None if whole else tuple(round(value, 1) for value in frame)
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("logoseek.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else plain(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"data_uri": data_uri, "pose_words": pose_words, "counted": counted}
+    environment.globals |= {"overlay": overlay, "frame": _frame, "version": __version__}
+    environment.globals |= {"match_score": MATCH_SCORE, "similar_score": SIMILAR_SCORE}
+    return environment.get_template("report.html")

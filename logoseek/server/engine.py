@@ -1,0 +1,118 @@
+"""The service's work, kept off the event loop: decoding in worker processes, and ranking in shared batches."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import operator
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from logoseek.errors import PictureError, UsageError
+from logoseek.indexer.describe import specimens
+from logoseek.query.ensemble import Ensemble
+from logoseek.query.presets import PRESETS, resolve
+from logoseek.query.probe import Query, describe_query
+from logoseek.results import Hit
+from logoseek.server.batcher import Batcher
+from logoseek.server.metrics import Metrics
+from logoseek.server.replies import busy
+from logoseek.server.settings import Settings
+from logoseek.uploads import Upload
+from logoseek.workers import cores, isolated
+
+if TYPE_CHECKING:
+    from logoseek.index import Index
+
+Result = TypeVar("Result")
+
+LARGEST_BATCH = 64
+WORTH_A_LANE = 12
+PREPARE_SECONDS = 25.0
+"""A request waits this long for a preset's first use. The work goes on after the caller is told to come back."""
+
+
+class Engine:
+    def __init__(self, index: Index, settings: Settings, metrics: Metrics) -> None:
+        self.index, self.settings, self.metrics = index, settings, metrics
+        # A heavy preset loads a model, and may download it: only the operator can ask for that.
+        light = [name for name, ensemble in PRESETS.items() if not any(member.heavy for member in ensemble.members)]
+        self.default_preset = Path(settings.preset).stem
+        own = settings.preset if settings.preset in PRESETS else resolve(settings.preset)
+        self.presets: dict[str, str | Ensemble] = {name: name for name in light} | {self.default_preset: own}
+        self._prepared: dict[str, Future[None]] = {}
+        self._decoding = ThreadPoolExecutor(cores() + 1, "logoseek-decode")
+        self._ranking = ThreadPoolExecutor(cores() + 1, "logoseek-rank")
+        self._others = ThreadPoolExecutor(cores() + 4, "logoseek-serve")
+        self._preparing = ThreadPoolExecutor(1, "logoseek-prepare")
+        self._batcher = Batcher(self._ranking, lanes=cores(), largest=LARGEST_BATCH, worth_a_lane=WORTH_A_LANE)
+
+    async def start(self) -> None:
+        """Pay for compiling, loading and starting a worker before the first request does."""
+        await asyncio.wrap_future(self._preparation(self.default_preset))
+        await self.search(Upload(specimens()[0].to_bytes()), None, k=1)
+
+    def close(self) -> None:
+        for threads in (self._decoding, self._ranking, self._others, self._preparing):
+            threads.shutdown(cancel_futures=True)
+
+    async def call(self, function: Callable[..., Result], *args: Any, **options: Any) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._others, partial(function, *args, **options))
+
+    async def in_worker(self, function: Callable[..., Result], *args: Any) -> Result:
+        """A decoder that crashes or hangs there costs one PictureError."""
+        task = partial(function, *args)
+        return await asyncio.get_running_loop().run_in_executor(self._decoding, isolated, operator.call, task)
+
+    async def upload(self, image: bytes | None, id: str | None, names: str = "image or id", **view: Any) -> Upload:
+        """The picture that a request gives, as a file or as a stored mark's id."""
+        if id is None and image is not None:
+            return Upload(image, **view)
+        if image is None and id is not None:
+            return Upload((await self.call(self.index.get, id)).picture, **view)
+        raise UsageError(f"give either {names}" + (", not both" if image is not None else ""))
+
+    async def preset(self, name: str | None) -> str | Ensemble:
+        """A preset that is ready to use. Callers can only name one; they cannot point at a file."""
+        name = name or self.default_preset
+        if name not in self.presets:
+            raise UsageError(f"there is no preset {name[:100]!r}; there are {', '.join(self.presets)}")
+        if not (preparation := self._preparation(name)).done():
+            waiting = asyncio.wrap_future(preparation)
+            if not (await asyncio.wait([waiting], timeout=PREPARE_SECONDS))[0]:
+                raise busy(f"the features for the preset {name!r} are still being computed")
+            waiting.result()
+        return self.presets[name]
+
+    async def search(self, upload: Upload, preset: str | None, **options: Any) -> tuple[list[Hit], int]:
+        """The hits, and the number of pages in the uploaded file. `options` are those of `Index.search_described`."""
+        chosen = await self.preset(preset)
+        query, pages = await self.in_worker(Upload.describe, upload, chosen)
+        key = json.dumps([preset or self.default_preset, options], sort_keys=True)
+        return await self._batcher.submit(key, partial(self._rank, preset=chosen, **options), query), pages
+
+    def _rank(self, queries: list[Query], **options: Any) -> list[list[Hit]]:
+        self.metrics.batches.observe(len(queries))
+        return self.index.search_described(queries, **options)
+
+    def _preparation(self, name: str) -> Future[None]:
+        known = self._prepared.get(name)
+        if known is None or (known.done() and known.exception()):
+            known = self._prepared[name] = self._preparing.submit(self._prepare, self.presets[name])
+        return known
+
+    def _prepare(self, preset: str | Ensemble) -> None:
+        self.index.prepare(preset)
+        queries = [describe_query(picture, resolve(preset)) for picture in specimens()]
+        self.index.search_described(queries, 1, preset=preset)
+
+
+async def named(field: str, reading: Any) -> Any:
+    """Await a picture, and say which of a request's pictures it was if it cannot be used."""
+    try:
+        return await reading
+    except PictureError as error:
+        raise PictureError(f"{field}: {error}") from None

@@ -1,0 +1,102 @@
+"""The routes that search, compare and re-rank."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse, Response
+
+from logoseek.errors import UnknownMark, UsageError
+from logoseek.report import Finding, overlay, search_report
+from logoseek.report.images import data_uri
+from logoseek.server import forms, schemas
+from logoseek.server.engine import Engine, named
+from logoseek.server.replies import Json
+from logoseek.uploads import Upload
+
+router = APIRouter(prefix="/v1", tags=["searching"])
+
+
+@router.post("/search", response_model=schemas.Hits, openapi_extra=forms.Search.described())
+async def search(request: Request) -> Response:
+    """Find the marks that look most like a picture, or like a stored mark."""
+    engine: Engine = request.app.state.engine
+    form = await forms.Search.of(request)
+    upload = await engine.upload(form.image, form.id, crop=form.crop, page=form.page - 1)
+    hits, pages = await engine.search(upload, form.preset, **form.options())
+    found = [hit.to_json() for hit in hits]
+    if form.thumbnails:
+        await engine.call(_add_thumbnails, engine, found)
+    return Json({"hits": found, "pages": pages})
+
+
+@router.post("/report", response_class=HTMLResponse, openapi_extra=forms.Report.described())
+async def report(request: Request) -> Response:
+    """Search, and answer with one self-contained HTML report."""
+    engine: Engine = request.app.state.engine
+    form = await forms.Report.of(request)
+    upload = await engine.upload(form.image, form.id, crop=form.crop, page=form.page - 1)
+    hits, pages = await engine.search(upload, form.preset, **form.options())
+    finding = Finding(form.name or form.id or "Uploaded picture", await engine.in_worker(Upload.read, upload), hits)
+    settings = {
+        "Preset": form.preset or engine.default_preset,
+        "Filter": form.where and json.dumps(form.where, ensure_ascii=False),
+        "Grouped by": form.group_by,
+        "Crop": form.crop and ",".join(map(str, form.crop)),
+        "Page": pages > 1 and f"{form.page} of {pages}",
+        "Least score": form.min_score,
+    }
+    text = await engine.call(lambda: "".join(search_report(engine.index, [finding], settings)))
+    return HTMLResponse(text, headers={"Content-Disposition": 'attachment; filename="logoseek-report.html"'})
+
+
+@router.post("/compare", response_model=schemas.Comparison, openapi_extra=forms.Compare.described())
+async def compare(request: Request) -> Response:
+    """Score picture `a` against picture `b`. Either may be a stored mark. `crop` and `page` apply to `a`."""
+    engine: Engine = request.app.state.engine
+    form = await forms.Compare.of(request)
+    first = await engine.upload(form.a, form.a_id, "a or a_id", crop=form.crop, page=form.page - 1)
+    second = await engine.upload(form.b, form.b_id, "b or b_id")
+    preset = await engine.preset(form.preset)
+    a = await named("a", engine.in_worker(Upload.read, first))
+    b = await named("b", engine.in_worker(Upload.read, second))
+    comparison = await engine.call(engine.index.compare, a, b, preset=preset)
+    drawn = {"overlay": data_uri(await engine.call(overlay, a, b, comparison))} if form.overlay else {}
+    return Json(comparison.to_json() | drawn)
+
+
+@router.post("/rerank", response_model=schemas.Reranking, openapi_extra=forms.Rerank.described())
+async def rerank(request: Request) -> Response:
+    """Score the marks with these ids against a picture. Without `top_n`, every one is answered, in input order."""
+    engine: Engine = request.app.state.engine
+    form = await forms.Rerank.of(request)
+    if form.query.startswith("id:"):
+        upload = await engine.upload(None, form.query.removeprefix("id:"))
+    elif form.query[:5].lower() == "data:":
+        upload = Upload(forms.from_data_uri(form.query))
+    else:
+        raise UsageError("query: write id:ID for a stored mark, or give a picture as a data URI")
+    hits, _ = await engine.search(upload, form.preset, k=max(1, len(form.documents)), among=form.documents)
+    scored = {hit.id: {"relevance_score": hit.score, "verdict": hit.verdict} for hit in hits}
+    unknown = {"relevance_score": 0.0, "unknown": True}
+    results: list[dict[str, Any]] = [{"index": n, **scored.get(id, unknown)} for n, id in enumerate(form.documents)]
+    if form.top_n is not None:
+        results = sorted(results, key=lambda result: (-result["relevance_score"], "unknown" in result))[: form.top_n]
+    return Json({"results": results})
+
+
+@router.post("/preview", response_model=schemas.Preview, openapi_extra=forms.Preview.described())
+async def preview(request: Request) -> Response:
+    """Show any picture file as the index decodes it, so that a client can choose a crop."""
+    engine: Engine = request.app.state.engine
+    form = await forms.Preview.of(request)
+    return Json(await engine.in_worker(Upload.preview, Upload(form.image, page=form.page - 1)))
+
+
+def _add_thumbnails(engine: Engine, hits: list[dict[str, Any]]) -> None:
+    for hit in hits:
+        with suppress(UnknownMark):
+            hit["thumbnail"] = data_uri(engine.index.get(hit["id"]).picture)

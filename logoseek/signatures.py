@@ -1,0 +1,61 @@
+"""The vectors of the default preset's shortlist, for work that is done outside an index."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from logoseek.indexer.describe import PARTS, describe_mark, table
+from logoseek.indexer.picture import Picture
+from logoseek.marks import Record
+from logoseek.query.ensemble import Shortlist
+from logoseek.query.presets import resolve
+from logoseek.query.probe import describe_query
+from logoseek.query.tables import BOXES
+
+if TYPE_CHECKING:
+    from logoseek.index import Index
+    from logoseek.indexer.decode import Source
+
+MARKS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Signed:
+    """A mark with a row for each part. The first part is the whole mark."""
+
+    id: str
+    meta: dict[str, Any]
+    vectors: np.ndarray
+    boxes: np.ndarray
+
+
+def shortlist() -> Shortlist:
+    return resolve("default").shortlists[0]
+
+
+def stored(index: Index) -> Iterator[Signed]:
+    """Every mark, from one snapshot, in the order of `Index.records`."""
+    records, members = index.records(), shortlist().members
+    while some := list(islice(records, MARKS_AT_ONCE)):
+        features = [_features(record) for record in some]
+        vectors = shortlist().vectors({m.column: table(m, [own[m.column] for own in features])[0] for m in members})
+        boxes, starts = table(BOXES, [own[PARTS] for own in features])
+        for record, start, end in zip(some, starts, starts[1:], strict=False):
+            yield Signed(record.id, record.meta, vectors[start:end], boxes[start:end])
+
+
+def probes(picture: Source) -> np.ndarray:
+    """A query's vectors, to look up by Euclidean distance: the whole in each pose, upright first, then its parts."""
+    return describe_query(Picture.read(picture), resolve("default")).probes[shortlist().key]
+
+
+def _features(record: Record) -> dict[str, bytes]:
+    members = shortlist().members
+    if PARTS in record.features and all(member.column in record.features for member in members):
+        return record.features
+    return describe_mark(Picture.from_bytes(record.picture), members)

@@ -1,0 +1,37 @@
+"""What the service's workers do with uploaded files. Workers import this, so it imports neither FAISS nor FastAPI."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from logoseek.indexer.decode import decode
+from logoseek.indexer.picture import Picture
+from logoseek.query.ensemble import Ensemble
+from logoseek.query.presets import resolve
+from logoseek.query.probe import Query, describe_query
+from logoseek.query.tasks import Crop
+
+
+@dataclass(frozen=True)
+class Upload:
+    """Always a file's content. A caller's text never gets here, where it would be taken for a path."""
+
+    data: bytes
+    crop: Crop | None = None
+    page: int = 0
+
+    def read(self) -> Picture:
+        return Picture.read(self.data, crop=self.crop, page=self.page)
+
+    def describe(self, preset: str | Ensemble) -> tuple[Query, int]:
+        """The query, and the number of pages in its file."""
+        picture = self.read()
+        return describe_query(picture, resolve(preset)), picture.pages
+
+    def preview(self) -> dict[str, Any]:
+        from logoseek.report.images import data_uri, png
+
+        decoded = decode(self.data, page=self.page)
+        image = data_uri(png(decoded.pixels))
+        return {"image": image, "region": decoded.region, "size": decoded.size, "pages": decoded.pages}
