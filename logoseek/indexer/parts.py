@@ -24,12 +24,13 @@ SAME_BOX = 0.86
 LEAST_FILL = 0.06
 
 
-def split(rgb: np.ndarray, *, query: bool = False) -> list[Part]:
+def split(rgb: np.ndarray, *, most: int = MARK_PARTS, least_promise: float = MARK_PROMISE) -> list[Part]:
     """The whole mark, then its most promising parts. A query tries more of them than an index stores."""
-    most, least_promise = (QUERY_PARTS, QUERY_PROMISE) if query else (MARK_PARTS, MARK_PROMISE)
     scene = read_scene(rgb)
     everything = whole(scene)
     first = _cut(everything, None)
+    if most == 1:
+        return [first]
     parts, taken = [first], [(everything.bounds, _area(everything), everything.scene)]
     least_side = max(6.0, SMALLEST_PART * (first.ink.shape[0] * first.ink.shape[1]) ** 0.5)
     for region in sorted(proposals(scene, everything.bounds), key=lambda r: -r.promise):

@@ -72,7 +72,8 @@ def _entry(kernel: Kernel) -> Callable[..., None]:
     step, real_count, int_count, digest = kernel.step, max(1, kernel.reals), max(1, kernel.ints), source_digest(kernel.step)
 
     def run(queries: Any, marks: Any, rows: Any, settings: Any, phases: int, out: Any) -> None:
-        reals, ints = cuda.shared.array(real_count, np.float32), cuda.shared.array(int_count, np.int32)
+        reals = cuda.shared.array(real_count, np.float32)
+        ints = cuda.shared.array(int_count, np.int32)
         pair, lane, lanes = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
         query, mark, result = queries[rows[pair, 0]], marks[rows[pair, 1]], out[pair]
         transform, options = settings[6 * pair : 6 * pair + 6], settings[6 * len(rows) :]

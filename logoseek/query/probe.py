@@ -11,7 +11,7 @@ from logoseek.indexer import poses
 from logoseek.indexer.describe import boxes
 from logoseek.indexer.member import Member
 from logoseek.indexer.part import Part
-from logoseek.indexer.parts import split
+from logoseek.indexer.parts import QUERY_PARTS, QUERY_PROMISE, split
 from logoseek.indexer.picture import Picture
 from logoseek.indexer.scene import plain_part
 from logoseek.query.ensemble import Ensemble, Shortlist
@@ -30,7 +30,7 @@ class Query:
 
 
 def describe_query(picture: Picture, ensemble: Ensemble) -> Query:
-    parts = split(picture.rgb, query=True)
+    parts = split(picture.rgb, most=QUERY_PARTS, least_promise=QUERY_PROMISE)
     query = Query(boxes(picture, parts), {}, {}, {})
     for member in ensemble.members:
         seen = [plain_part(picture.rgb)] if member.whole else parts
