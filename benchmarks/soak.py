@@ -130,7 +130,7 @@ def main() -> None:
         for _ in range(options.kills):
             model, step = run_and_kill(folder, records, model, chance)
             interrupted[step["kind"] if step else "between steps"] += 1
-            with Index.open(folder) as index:
+            with Index.open(folder, cache=False) as index:
                 model = verify(index, records, [model, applied(model, step)] if step else [model])
     moments = ", ".join(f"{count} in {kind}" for kind, count in interrupted.most_common())
     print(f"{options.kills} kills ({moments}): nothing was lost and nothing came back")

@@ -26,7 +26,7 @@ _TERM = re.compile(r"(.+?)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
 
 
 class UnknownField(UsageError):
-    """No mark has a field that a filter or a grouping names."""
+    """No mark has a field that a filter or a grouping names, or none has a value there that a range can compare."""
 
     @classmethod
     def among(cls, field: str, known: Iterable[str]) -> UnknownField:

@@ -8,6 +8,7 @@ import secrets
 import sys
 import threading
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import lmdb
 
@@ -20,7 +21,7 @@ LOCK_BYTES = 64 * (MAX_READERS + 2)
 CAPPED_SHARE = 8
 """Under an address-space limit, a file may grow by one part in this many of the limit."""
 
-_open: dict[tuple[int, int], Environment] = {}
+_open: WeakValueDictionary[tuple[int, int], Environment] = WeakValueDictionary()
 _open_lock = threading.Lock()
 
 

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from logoseek.errors import UsageError
 from logoseek.store import codec
-from logoseek.where import AnyOf, Condition, Kind, Value, field_values
+from logoseek.where import AnyOf, Condition, Kind, UnknownField, Value, field_values
 
 BLOCK = 1024
 """The marks whose values of one field, or whose live bits, share an LMDB value."""
@@ -44,7 +43,7 @@ def passing(condition: Condition, column: np.ndarray, size: int) -> np.ndarray:
         met = column["kind"] == condition.kind
         if not met.any():
             example = "dates such as 2001-12-31" if condition.kind is Kind.DATE else "numbers"
-            raise UsageError(f"the range on {condition.field!r} compares {example}, and that field holds none")
+            raise UnknownField(f"the range on {condition.field!r} compares {example}, and that field holds none")
         met &= (column["order"] >= condition.low) & (column["order"] <= condition.high)
     mask = np.zeros(size, bool)
     mask[column["number"][met]] = True

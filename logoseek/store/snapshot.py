@@ -36,7 +36,7 @@ class Snapshot:
 
     def __init__(self, folder: Path, environment: Environment, *, write: bool = False) -> None:
         self.folder, self.identity = folder, environment.identity
-        self._tables = environment.tables
+        self._environment, self._tables = environment, environment.tables
         self._layouts: dict[bytes, list[str]] = {}
         try:
             self._transaction = environment.lmdb.begin(write=write, buffers=True)

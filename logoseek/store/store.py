@@ -19,8 +19,8 @@ from logoseek.store.environment import Environment, store_error
 from logoseek.store.folder import RECORDS, SHORTLISTS, find_records, flush, replacing
 from logoseek.store.snapshot import HEAD_KEY, Head, Snapshot
 
-ROOM = 1 << 40
-"""Address space set aside for growth. It costs no memory and no disk."""
+ROOM = 256 << 30
+"""Address space set aside for growth. It costs no memory and no disk, and a process has about 500 times as much."""
 COMMIT_MARKS = 1024
 
 
@@ -136,7 +136,7 @@ class Store:
                 raise StoreError(f"{target} is not an empty folder, and a backup never writes over anything")
             target.mkdir(parents=True, exist_ok=True)
             with replacing(target / RECORDS) as partial:
-                self._environment.lmdb.copy(os.fsencode(partial), compact=True)
+                self._environment.lmdb.copy(os.fsencode(partial), compact=True)  # type: ignore[arg-type]
                 flush(partial)
             flush(target)
         except (lmdb.Error, OSError) as error:

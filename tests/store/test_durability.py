@@ -100,7 +100,6 @@ Index.open(folder).remove("m0")
 @posix
 def test_a_read_only_folder_is_searched_with_any_preset(filled):
     script = """
-import logoseek.store.environment
 picture = Index.open(sys.argv[2]).get("m3").picture
 expected = [Index.open(sys.argv[2], cache=False).search(picture, preset=p) for p in ("default", "neumann")]
 if os.getuid() == 0:
@@ -197,6 +196,13 @@ def test_two_handles_share_an_index_and_outlive_each_other(filled, tmp_path):
     second.close()
     assert len(first) == 7
     first.close()
+
+
+def test_indexes_that_are_dropped_unclosed_give_back_their_address_space(filled, tmp_path):
+    for n in range(600):
+        copy = shutil.copytree(filled, tmp_path / str(n))
+        assert len(Index.open(copy)) == 8
+        shutil.rmtree(copy)
 
 
 def test_a_moved_index_and_a_backup_give_the_same_hits(filled, described, tmp_path):

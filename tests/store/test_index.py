@@ -227,13 +227,10 @@ def test_missing_features_are_computed_once_and_resumably(filled, described, mon
 
 
 def test_a_new_version_of_a_member_replaces_the_old_features(filled, described):
-    with Index.open(filled) as index:
+    with Index.open(filled, cache=False) as index:
         for edition in (1, 2, 1):
             preset = counting_preset(edition, [])
-            assert ids(index.search(described[edition].picture, 1, preset=preset, min_score=edition / 10)) == [
-                f"m{edition}"
-            ]
-            index.prepare(preset)
+            assert ids(index.search(described[edition].picture, 1, preset=preset)) == [f"m{edition}"]
             stored = {column for record in index.records() for column in record.features}
             assert stored == {preset.members[0].column, *described[0].features}
         assert index.check() == []

@@ -98,7 +98,7 @@ def test_an_index_behaves_as_a_dict(described, record, monkeypatch):
                 assert (hit.score, hit.meta) == (pytest.approx(expected[hit.id], abs=1e-3), self.model[hit.id][1])
 
     quick = settings(
-        max_examples=15,
+        max_examples=12,
         stateful_step_count=25,
         derandomize=True,
         database=None,

@@ -71,12 +71,9 @@ class Inverted:
         """An empty index whose lists suit a sample of vectors."""
         grid = Grid.fit(vectors)
         points = grid.encode(vectors)
-        # Centroids of equal length give lists of even size; otherwise those near the middle take most rows.
-        kmeans = faiss.Kmeans(points.shape[1], lists, niter=TRAINING_ROUNDS, min_points_per_centroid=1, spherical=True)
-        middle = grid.encode(np.array([grid.centre], np.float32))
-        points -= middle
+        kmeans = faiss.Kmeans(points.shape[1], lists, niter=TRAINING_ROUNDS, min_points_per_centroid=1)
         kmeans.train(points)
-        return cls._empty(middle + kmeans.centroids * np.linalg.norm(points, axis=1).mean(), grid)
+        return cls._empty(kmeans.centroids, grid)
 
     @classmethod
     def _empty(cls, centroids: np.ndarray, grid: Grid) -> Inverted:
