@@ -8,8 +8,9 @@ import typer
 from logoseek.cli.opening import open_index
 from logoseek.cli.options import IndexPath, Jobs
 from logoseek.cli.status import finish
-from logoseek.cli.terminal import Progress, counted, say
+from logoseek.cli.terminal import Progress, say
 from logoseek.errors import UsageError
+from logoseek.words import counted
 
 if TYPE_CHECKING:
     from logoseek.ingest import Notice, Report

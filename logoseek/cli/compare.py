@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from logoseek.cli.formats import pose_words
 from logoseek.cli.opening import compile_notice
 from logoseek.cli.options import Device, Preset, Summary
 from logoseek.cli.terminal import print_columns, say
 from logoseek.errors import PictureError
+from logoseek.words import pose_words
 
 if TYPE_CHECKING:
     from logoseek.indexer.picture import Picture

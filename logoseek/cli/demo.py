@@ -11,8 +11,9 @@ from logoseek.cli.add import tell
 from logoseek.cli.formats import write_table
 from logoseek.cli.opening import open_index
 from logoseek.cli.options import Device
-from logoseek.cli.terminal import Progress, counted, plain
+from logoseek.cli.terminal import Progress
 from logoseek.errors import UsageError
+from logoseek.words import counted, plain
 
 MARK = "starbucks"
 HITS = 5

@@ -11,8 +11,9 @@ import typer
 from logoseek.cli.opening import open_index
 from logoseek.cli.options import Device, IndexPath, Jobs, Summary
 from logoseek.cli.status import finish
-from logoseek.cli.terminal import Progress, counted, print_columns, say
+from logoseek.cli.terminal import Progress, print_columns, say
 from logoseek.errors import UsageError
+from logoseek.words import counted
 
 if TYPE_CHECKING:
     from logoseek.evaluation import Retrieval, Trial

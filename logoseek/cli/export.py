@@ -7,7 +7,8 @@ import typer
 
 from logoseek.cli.opening import open_index
 from logoseek.cli.options import IndexPath
-from logoseek.cli.terminal import Progress, counted, plain
+from logoseek.cli.terminal import Progress
+from logoseek.words import counted, plain
 
 
 def export(

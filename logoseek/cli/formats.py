@@ -9,20 +9,15 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from logoseek.cli.terminal import plain, print_columns
+from logoseek.cli.terminal import print_columns
+from logoseek.words import plain, pose_words
 
 if TYPE_CHECKING:
     from logoseek.index import Index
     from logoseek.ingest import Answer
-    from logoseek.results import Pose
 
 DETAILS_WIDTH = 70
 CSV_COLUMNS = ("query", "rank", "id", "score", "verdict", "degrees", "mirrored", "query_box", "mark_box", "error")
-
-
-def pose_words(pose: Pose) -> str:
-    turn = (round(pose.degrees) + 180) % 360 - 180
-    return ", ".join(["mirrored"] * pose.mirrored + [f"turned {turn}°"] * bool(turn)) or "upright"
 
 
 def write_table(answers: Iterable[Answer], index: Index) -> None:

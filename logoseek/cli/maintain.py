@@ -8,8 +8,9 @@ import typer
 from logoseek.cli.opening import open_index
 from logoseek.cli.options import Device, IndexPath, Summary
 from logoseek.cli.status import SOME_FAILED, finish
-from logoseek.cli.terminal import Progress, counted, plain, print_columns, say
+from logoseek.cli.terminal import Progress, print_columns, say
 from logoseek.errors import UnknownMark
+from logoseek.words import counted, plain
 
 
 def remove(index: IndexPath, ids: Annotated[list[str], typer.Argument(metavar="ID", help="Marks' ids.")]) -> None:

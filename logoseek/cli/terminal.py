@@ -2,37 +2,19 @@
 
 from __future__ import annotations
 
-import json
-import re
 import sys
 import time
 from collections.abc import Sequence
 from typing import Any
 
+from logoseek.words import plain
+
 BAR_AFTER_SECONDS = 0.5
 LOG_EVERY_SECONDS = 10.0
-
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(value: Any) -> str:
-    """A value on one line, with control characters, direction overrides and undecodable bytes spelled out."""
-    if isinstance(value, list | tuple):
-        return "; ".join(map(plain, value))
-    text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value)
-    return _UNPRINTABLE.sub(lambda found: _spelled(found[0]), text)
-
-
-def _spelled(character: str) -> str:
-    return f"\\x{ord(character) - 0xDC00:02x}" if "\udc80" <= character <= "\udcff" else ascii(character)[1:-1]
 
 
 def say(message: str) -> None:
     print(plain(message), file=sys.stderr, flush=True)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def print_columns(rows: Sequence[Sequence[Any]], *, indent: str = "") -> None:
