@@ -18,6 +18,7 @@ import saved_forms as forms
 from test_limits import PAST_A_LIMIT
 
 from logoseek.indexer.decode import decode
+from logoseek.workers import isolated
 
 MEMORY_CAP = 2 * 10**9
 CAPPED_RUN = """
@@ -46,12 +47,16 @@ def common(file):
     }
     for name, (data, repeats) in cases.items():
         file.write_bytes(data)
-        times = []
-        for _ in range(repeats):
-            began = time.perf_counter()
-            decode(file)
-            times.append(time.perf_counter() - began)
-        print(f"{name:26}{1000 * sorted(times)[repeats // 2]:6.2f} ms median, {1000 * times[0]:.0f} ms the first time")
+        print(f"{name:26}{1000 * isolated(cpu_seconds, [file] * repeats):6.2f} CPU ms")
+
+
+def cpu_seconds(files):
+    """The mean for a file, in a worker that has read one such file before."""
+    decode(files[0])
+    began = time.process_time()
+    for file in files:
+        decode(file)
+    return (time.process_time() - began) / len(files)
 
 
 def large(file):

@@ -26,6 +26,8 @@ ONE_THREAD = dict.fromkeys(
     ],
     "1",
 )
+# Left to itself, glibc hands each picture's buffers back to the kernel and faults them in again for the next.
+KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from logoseek.workers.child import serve; serve(int(sys.argv[1]))"
 
 
@@ -48,7 +50,7 @@ class Worker:
                 [sys.executable, "-c", PROGRAM, str(theirs), *map(str, sys.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | ONE_THREAD,
+                env={**KEEP_HEAP, **os.environ, **ONE_THREAD},
                 pass_fds=[theirs] if sys.platform == "linux" else [],
                 start_new_session=True,
             )

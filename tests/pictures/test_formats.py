@@ -3,6 +3,7 @@ import os
 import struct
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -204,6 +205,14 @@ def test_a_named_pipe_is_refused_without_waiting(tmp_path):
     os.mkfifo(tmp_path / "pipe.png")
     with pytest.raises(PictureError, match="not a regular file"):
         decode(tmp_path / "pipe.png")
+
+
+def test_heic_is_read_upright():
+    """The file holds the test mark at 64 pixels. It is kept ready-made, since the extra has no encoder."""
+    pytest.importorskip("pi_heif")
+    decoded = decode(Path(__file__).with_name("sideways.heic"))
+    assert decoded.size == (96, 72)
+    assert decoded.pixels[36, 49].tolist() == pytest.approx(RED, abs=6)
 
 
 def test_heic_names_its_extra(monkeypatch):

@@ -1,5 +1,6 @@
 import base64
 import gzip
+import io
 import socket
 from urllib.parse import quote
 
@@ -64,6 +65,11 @@ LINKS = {
 @pytest.mark.parametrize("link", LINKS)
 def test_local_files_are_not_read(link, local):
     assert not shows_green(LINKS[link](local).replace(b"</svg>", COLOURED_SHAPES.encode() + b"</svg>"))
+
+
+def test_resvg_by_itself_would_read_them(local):
+    png = resvg_py.svg_to_bytes(LINKS["xlink"](local).decode())
+    assert Image.open(io.BytesIO(png)).getpixel((120, 120)) == (*GREEN, 255)
 
 
 def test_the_same_picture_shows_when_it_is_embedded(local):

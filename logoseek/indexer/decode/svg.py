@@ -136,7 +136,7 @@ def _resolve_variables(root: Element, used: Allowance) -> None:
     values = dict(reversed([pair for style in styles if "--" in style for pair in VARIABLE.findall(style)]))
 
     def value(match: re.Match[str]) -> str:
-        text = values.get(match[1], match[2] or "currentColor").strip()
+        text = (values.get(match[1]) or match[2] or "currentColor").strip()
         used.spend(len(text))
         return text
 
