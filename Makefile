@@ -19,6 +19,7 @@ test: $(VENV)/.installed-for-tests
 test-all: test test-system
 
 test-system: $(VENV)/.installed-for-tests
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e ".[$(TEST_EXTRAS),learned]" $(TORCH)
 	$(BIN)/python -m pytest -m system
 
 lint: $(VENV)/.installed-for-tests
