@@ -23,4 +23,4 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def shared(function: Callable[..., Any]) -> Callable[..., Any]:
     """Arithmetic that CPU and CUDA kernels both call. It may not allocate."""
-    return register_jitable(function)
+    return register_jitable(_nrt=False, forceinline=True)(function)

@@ -16,6 +16,9 @@ from training import sources, wear
 from training.artwork import SIDE, Design, badge, lockup, painted, scaled, word
 from training.sources import COLOUR_SETS
 
+HELD_OUT = 20_000
+"""`layout` learns from designs with lower numbers, and the judges from the rest."""
+
 
 def _one_thread() -> None:
     cv2.setNumThreads(1)

@@ -20,7 +20,7 @@ import numpy as np
 
 from logoseek.errors import PictureError
 from logoseek.indexer.layout import DIMENSIONS, HISTOGRAM, histogram
-from logoseek.indexer.network import Network
+from logoseek.indexer.network import Layer, Network
 from logoseek.indexer.parts import split
 from logoseek.indexer.picture import Picture
 from training import cases, wear
@@ -119,22 +119,20 @@ class Corpus:
         groups = np.random.default_rng(seed).choice(len(self.firsts) - 1, size, replace=False)
         return _batch(self.points, self.starts, self.firsts, groups, seed)
 
-    def batches(self, size: int, count: int, jobs: int):
+    def batches(self, size: int, count: int, jobs: int) -> list[np.ndarray]:
         with ThreadPoolExecutor(jobs) as pool:
-            ahead = [pool.submit(self.batch, size, seed) for seed in range(2 * jobs)]
-            for seed in range(2 * jobs, 2 * jobs + count):
-                ahead.append(pool.submit(self.batch, size, seed))
-                yield ahead.pop(0).result()
+            return list(pool.map(lambda seed: self.batch(size, seed).astype(np.float16), range(count)))
 
 
-def fit(corpus: Corpus, steps: int, size: int, jobs: int, hidden=HIDDEN, temperature=TEMPERATURE) -> Network:
+def fit(batches: list[np.ndarray], epochs: int, hidden=HIDDEN, temperature=TEMPERATURE) -> Network:
     import torch
     from torch import nn
     from torch.nn.functional import cross_entropy, normalize
 
     torch.manual_seed(0)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    mean = torch.from_numpy(corpus.batch(size, 0)).mean((0, 1)).to(device)
+    mean = torch.as_tensor(batches[0], device=device).float().mean((0, 1))
+    steps, size = epochs * len(batches), batches[0].shape[1]
     sizes = (HISTOGRAM, *hidden, DIMENSIONS)
     linears = [nn.Linear(*pair) for pair in zip(sizes, sizes[1:], strict=False)]
     norms = [nn.BatchNorm1d(width) for width in sizes[1:]]
@@ -143,7 +141,7 @@ def fit(corpus: Corpus, steps: int, size: int, jobs: int, hidden=HIDDEN, tempera
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps, pct_start=0.05)
     target = torch.arange(size, device=device)
-    for step, batch in enumerate(corpus.batches(size, steps, jobs)):
+    for step, batch in enumerate(batches * epochs):
         with torch.autocast(device, torch.bfloat16):
             vectors = normalize(model(torch.as_tensor(batch, device=device).flatten(0, 1) - mean), dim=1)
             logits = vectors[size:] @ vectors[:size].T / temperature
@@ -160,20 +158,21 @@ def fit(corpus: Corpus, steps: int, size: int, jobs: int, hidden=HIDDEN, tempera
     weights = [layer.weight.detach().T.cpu().numpy().copy() for layer in fused]
     biases = [layer.bias.detach().cpu().numpy() for layer in fused]
     biases[0] = biases[0] - mean.cpu().numpy() @ weights[0]
-    return Network(weights, biases)
+    return Network(list(map(Layer.rounded, weights, biases)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sources", type=Path)
-    parser.add_argument("--designs", type=int, default=30_000)
-    parser.add_argument("--steps", type=int, default=4000)
-    parser.add_argument("--batch", type=int, default=4096)
+    parser.add_argument("--designs", type=int, default=cases.HELD_OUT)
+    parser.add_argument("--batches", type=int, default=1000)
+    parser.add_argument("--size", type=int, default=2048)
+    parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
     made = cases.in_parallel(partial(views, options.sources), range(options.designs), options.jobs)
     corpus = Corpus([group for groups in made for group in groups])
-    fit(corpus, options.steps, options.batch, options.jobs).save("layout", np.int8)
+    fit(corpus.batches(options.size, options.batches, options.jobs), options.epochs).save("layout")
 
 
 if __name__ == "__main__":

@@ -101,6 +101,12 @@ def twin(folder: Path, icon: Icon) -> Icon | None:
     return icon_set(folder, other).get(icon.name) if other else None
 
 
+def namesakes(folder: Path, icon: Icon) -> list[Icon]:
+    """Other sets' icons of the same name: the same idea, by another hand."""
+    others = (icon_set(folder, collection) for collection in PLAIN_SETS | COLOUR_SETS if collection != icon.collection)
+    return [found[icon.name] for found in others if icon.name in found and found[icon.name] != twin(folder, icon)]
+
+
 @cache
 def fonts(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.woff"))

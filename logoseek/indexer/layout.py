@@ -11,13 +11,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from logoseek.indexer import network
-from logoseek.indexer.member import Pairs, Signature
+from logoseek.indexer.member import PARTS_VERSION, Pairs, Signature
 from logoseek.indexer.part import Part
 from logoseek.indexer.poses import POSES, TURNS
 from logoseek.jit import compiled
@@ -31,6 +31,7 @@ OUTLIERS = 0.008
 SPREAD = 1.9
 """The second grid reaches this many standard deviations each way."""
 DIMENSIONS = 104
+DOUBT = 0.2
 LEVELS = 300
 """A unit vector is stored as int8 after multiplying by this."""
 
@@ -40,40 +41,53 @@ class Layout(Signature):
     name: ClassVar[str] = "layout"
     posed: ClassVar[bool] = True
 
+    @cached_property
+    def column(self) -> str:
+        return f"{self.name}/{PARTS_VERSION}.{self.version}({network.digest('layout')},whole={self.whole})"
+
     @property
     def dtype(self) -> np.dtype:
         return np.dtype(np.int8)
 
     @property
     def width(self) -> int:
-        return DIMENSIONS
+        return DIMENSIONS + 1
 
     def describe(self, part: Part) -> np.ndarray:
         return self.describe_many([part])[0]
 
     def describe_many(self, parts: Sequence[Part]) -> np.ndarray:
-        return _reduce(np.array([histogram(part.edges, 0.0) for part in parts]))
+        return _reduce(np.array([histogram(part.edges, 0.0) for part in parts]), [_doubt(part) for part in parts])
 
     def describe_poses(self, parts: Sequence[Part]) -> np.ndarray:
         turned = np.array([histogram(parts[0].edges, 2 * math.pi * step / TURNS) for step in range(TURNS // 4)])
-        return _reduce(np.vstack([turned.take(_pose_order()), *(histogram(part.edges, 0.0) for part in parts[1:])]))
+        histograms = np.vstack([turned.take(_pose_order()), *(histogram(part.edges, 0.0) for part in parts[1:])])
+        return _reduce(histograms, [0.0] * POSES + [-_doubt(part) for part in parts[1:]])
 
     def vectors(self, features: np.ndarray) -> np.ndarray:
         return features * np.float32(math.sqrt(0.5) / LEVELS)
 
     def distances(self, pairs: Pairs) -> np.ndarray:
         gaps = self.vectors(pairs.queries[pairs.query_rows]) - self.vectors(pairs.marks[pairs.mark_rows])
-        return np.einsum("ij,ij->i", gaps, gaps)
+        return np.einsum("ij,ij->i", gaps[:, :-1], gaps[:, :-1])
 
     def similarities(self, distances: np.ndarray) -> np.ndarray:
         """The cosine between the two vectors."""
         return np.maximum(1 - distances, np.float32(0.01))
 
 
-def _reduce(histograms: np.ndarray) -> np.ndarray:
+def _doubt(part: Part) -> float:
+    """The last dimension, which keeps poor parts down the shortlist.
+
+    A query stores it negated, so two doubtful parts, such as a letter from each of two words, are far apart.
+    """
+    return 0.0 if part.share == 1 else DOUBT * (2.2 - part.promise - part.share) * LEVELS
+
+
+def _reduce(histograms: np.ndarray, doubts: Sequence[float]) -> np.ndarray:
     vectors = network.load("layout")(histograms)
     vectors *= LEVELS / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
-    return np.rint(vectors.clip(-127, 127, out=vectors), out=vectors).astype(np.int8)
+    return np.rint(np.column_stack([vectors, np.array(doubts, np.float32)]).clip(-127, 127)).astype(np.int8)
 
 
 @cache

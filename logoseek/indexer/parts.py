@@ -96,7 +96,7 @@ def _cut(region: Region, first: Part | None) -> Part:
     edges = edge_points(cv2.GaussianBlur(raster, (3, 3), 0), *scene.ground)
     side = max(width, height)
     length = _to_unit_frame(edges, *raster.shape[:2], padded.shape[0] / side, padded.shape[1] / side) * side
-    share = 1.0 if first is None else min(1.0, length / max(first.length, 1e-6))
+    share = 1.0 if first is None else min(0.99, length / max(first.length, 1e-6))
     box = (left / scene.zoom, top / scene.zoom, width / scene.zoom, height / scene.zoom)
     return Part(full_strength(ink[inner]), rgb[inner], box, edges, length, share, region.promise, scene.roughness)
 

@@ -15,8 +15,8 @@ _flips = np.where(np.arange(POSES) < TURNS, 1.0, -1.0)
 _cos, _sin, _zero = np.cos(_angles), np.sin(_angles), np.zeros(POSES)
 TRANSFORMS = np.stack([_cos * _flips, -_sin, _zero, _sin * _flips, _cos, _zero], 1).astype(np.float32)
 
-TURNED, MIRRORED, PARTIAL = 0.06, 0.03, 0.03
-"""What an unusual pose, or a part instead of the whole, adds to a squared distance in the shortlist."""
+TURNED, MIRRORED = 0.06, 0.03
+"""What an unusual pose adds to a squared distance in the shortlist."""
 PENALTIES = (TURNED * np.minimum(np.arccos(_cos) / 0.8, 1) + MIRRORED * (_flips < 0)).astype(np.float32)
 
 
@@ -29,4 +29,4 @@ def probes(parts: int) -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def penalties(parts: int) -> np.ndarray:
-    return np.append(PENALTIES, np.full(parts - 1, PARTIAL, np.float32))
+    return np.append(PENALTIES, np.zeros(parts - 1, np.float32))

@@ -95,7 +95,8 @@ def _compile_for_cpu(step: Callable[..., None]) -> Callable[..., None]:
         int_count: int,
         out: Any,
     ) -> int:
-        reals, ints = np.zeros(real_count, np.float32), np.zeros(int_count, np.int32)
+        reals, ints = np.zeros(real_count + 16, np.float32), np.zeros(int_count, np.int32)
+        reals = reals[(16 - np.int64(reals.ctypes.data) // 4 % 16) :]  # Start on a cache line.
         for pair in range(first, last):
             query, mark = queries[query_rows[pair]], marks[mark_rows[pair]]
             for phase in range(phases):

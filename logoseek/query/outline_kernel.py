@@ -65,7 +65,7 @@ REALS = START + UNKNOWNS
 
 
 def phases(rounds: int) -> int:
-    return 2 + 4 * rounds + 3
+    return 2 + 5 * rounds + 4
 
 
 @shared
@@ -73,7 +73,7 @@ def step(
     phase: int, lane: int, lanes: int, query: Any, mark: Any, pose: Any, options: Any, reals: Any, ints: Any, out: Any
 ) -> None:
     rounds, terms = int(options[ROUNDS]), int(options[TERMS])
-    number, stage = (phase - 2) // 4, (phase - 2) % 4
+    number, stage = (phase - 2) // 5, (phase - 2) % 5
     last = number == rounds
     count = int(options[FINAL_POINTS] if last else options[ROUND_POINTS])
     if phase == 0:
@@ -87,15 +87,15 @@ def step(
         _warp(lane, lanes, reals)
     elif stage == 1:
         _find_nearest(lane, lanes, count, reals, ints)
-        if last:
-            _measure(lane, lanes, count, query, mark, reals, ints)
-        else:
-            progress = f32(number) / f32(max(1, rounds - 1))
-            tolerance = options[FIRST_TOLERANCE] * (options[LAST_TOLERANCE] / options[FIRST_TOLERANCE]) ** progress
-            _linearise(lane, lanes, count, _terms(number, terms), tolerance, reals, ints)
+    elif last and stage == 2:
+        _measure(lane, lanes, count, query, mark, reals, ints)
     elif last:
         _report(lane, lanes, count, query, mark, reals, out)
     elif stage == 2:
+        progress = f32(number) / f32(max(1, rounds - 1))
+        tolerance = options[FIRST_TOLERANCE] * (options[LAST_TOLERANCE] / options[FIRST_TOLERANCE]) ** progress
+        _linearise(lane, lanes, count, _terms(number, terms), tolerance, reals, ints)
+    elif stage == 3:
         _accumulate(lane, lanes, count, 2 * _terms(number, terms), reals)
     elif lane == 0:
         if number == 0:
@@ -197,10 +197,14 @@ def _basis(x: float, y: float) -> tuple[float, ...]:
 
 
 @shared
-def _evaluate(warp: Any, axis: int, x: float, y: float) -> tuple[float, float, float]:
+def _coefficients(c: Any) -> tuple[float, ...]:
+    return c[0], c[2], c[4], c[6], c[8], c[10], c[12], c[14], c[16], c[18]
+
+
+@shared
+def _evaluate(coefficients: tuple[float, ...], x: float, y: float) -> tuple[float, float, float]:
     """One coordinate of the warped point, and its derivatives in x and y."""
-    c0, c1, c2, c3, c4 = warp[axis], warp[2 + axis], warp[4 + axis], warp[6 + axis], warp[8 + axis]
-    c5, c6, c7, c8, c9 = warp[10 + axis], warp[12 + axis], warp[14 + axis], warp[16 + axis], warp[18 + axis]
+    c0, c1, c2, c3, c4, c5, c6, c7, c8, c9 = coefficients
     _, _, _, xx, xy, yy, xxx, xxy, xyy, yyy = _basis(x, y)
     value = c0 + c1 * x + c2 * y + c3 * xx + c4 * xy + c5 * yy + c6 * xxx + c7 * xxy + c8 * xyy + c9 * yyy
     by_x = c1 + f32(4) * c3 * x + f32(2) * c4 * y + c6 * (f32(12) * xx + f32(0.8)) + f32(6) * c7 * xy + f32(3) * c8 * yy
@@ -210,37 +214,45 @@ def _evaluate(warp: Any, axis: int, x: float, y: float) -> tuple[float, float, f
 
 @shared
 def _warp(lane: int, lanes: int, reals: Any) -> None:
-    warp = reals[WARP:]
-    sign = ONE if warp[2] * warp[5] >= warp[3] * warp[4] else -ONE
+    across, down = _coefficients(reals[WARP:]), _coefficients(reals[WARP + 1 :])
+    sign = ONE if across[1] * down[2] >= down[1] * across[2] else -ONE
     for k in range((POINTS - lane + lanes - 1) // lanes):
         n = lane + k * lanes
         x, y, nx, ny = reals[SOURCE + X + n], reals[SOURCE + Y + n], reals[SOURCE + NX + n], reals[SOURCE + NY + n]
-        u, ux, uy = _evaluate(warp, 0, x, y)
-        v, vx, vy = _evaluate(warp, 1, x, y)
+        u, ux, uy = _evaluate(across, x, y)
+        v, vx, vy = _evaluate(down, x, y)
         _place(reals, n, u, v, sign * (vy * nx - vx * ny), sign * (ux * ny - uy * nx))
         reals[MASS + n] = reals[SOURCE + MASS + n]
 
 
 @shared
 def _find_nearest(lane: int, lanes: int, count: int, reals: Any, ints: Any) -> None:
-    """For pair n, `ints` gets the query's point at n and the mark's at ROW + n.
-
-    A positive float sorts like its bits, so the index rides in the lowest eight and one integer minimum finds both.
-    """
-    for n in range(lane, 2 * count, lanes):
+    """For pair n, `ints` gets the query's point at n and the mark's at ROW + n. Two seek at once, to share loads."""
+    for n in range(2 * lane, 2 * count, 2 * lanes):
         forward = n < count
         own = n if forward else n - count
-        at = own if forward else MARK + own
-        others = reals[MARK:] if forward else reals[0:]
-        x, y, cos, sin = reals[X + at], reals[Y + at], reals[COS2 + at], reals[SIN2 + at]
-        x, y, cos, sin, norm = f32(-2) * x, f32(-2) * y, f32(-2) * cos, f32(-2) * sin, reals[NORM + at] + f32(1e-4)
-        least = np.int32(0x7FFFFFFF)
+        these, others = (reals[own:], reals[MARK:]) if forward else (reals[MARK + own :], reals[0:])
+        one, two = _seeker(these, 0), _seeker(these, 1)
+        first = second = np.int32(0x7FFFFFFF)
         for m in range(POINTS):
-            gap = others[NORM + m] + norm + x * others[X + m] + y * others[Y + m]
-            gap += cos * others[COS2 + m] + sin * others[SIN2 + m]
-            least = min(least, np.int32(np.int32(f32(gap).view(np.int32) & ~255) | np.int32(m)))
-        other = min(least & 255, POINTS - 1)
-        ints[n], ints[ROW + n] = (own, other) if forward else (other, own)
+            first, second = min(first, _key(one, others, m)), min(second, _key(two, others, m))
+        own_at, other_at = (n, ROW + n) if forward else (ROW + n, n)
+        ints[own_at], ints[own_at + 1] = own, own + 1
+        ints[other_at], ints[other_at + 1] = min(first & 255, POINTS - 1), min(second & 255, POINTS - 1)
+
+
+@shared
+def _seeker(points: Any, n: int) -> tuple[float, ...]:
+    x, y, cos, sin = points[X + n], points[Y + n], points[COS2 + n], points[SIN2 + n]
+    return f32(-2) * x, f32(-2) * y, f32(-2) * cos, f32(-2) * sin, points[NORM + n] + f32(1e-4)
+
+
+@shared
+def _key(seeker: tuple[float, ...], others: Any, m: int) -> Any:
+    """A positive float sorts like its bits, so the index rides in the lowest eight and one minimum finds both."""
+    x, y, cos, sin, norm = seeker
+    gap = others[NORM + m] + norm + x * others[X + m] + y * others[Y + m] + cos * others[COS2 + m] + sin * others[SIN2 + m]
+    return np.int32(np.int32(f32(gap).view(np.int32) & ~255) | np.int32(m))
 
 
 @shared
@@ -373,3 +385,5 @@ def _report(lane: int, lanes: int, count: int, query: Any, mark: Any, reals: Any
         for n in range(6, UNKNOWNS):
             bending += reals[WARP + n] * reals[WARP + n]
         out[BENDING_OUT] = math.sqrt(bending)
+
+

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from logoseek.indexer.poses import PARTIAL, PENALTIES, POSES, TURNS
+from logoseek.indexer.poses import PENALTIES, POSES, TURNS
 from logoseek.jit import compiled
 
 MOST_PAIRINGS = 3
@@ -35,7 +35,7 @@ def best_pairings(
         for part in range(parts):
             row = rows[row_starts[candidate] + part]
             for probe in range(tried):
-                penalty = (PENALTIES[probe] if probe < POSES else PARTIAL) + (PARTIAL if part else 0)
+                penalty = PENALTIES[probe] if probe < POSES else 0
                 costs[part, probe] = _squared_distance(probes[first + probe], row) * scale + penalty
         limit = 1e9
         for _ in range(MOST_PAIRINGS):

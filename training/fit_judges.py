@@ -1,0 +1,160 @@
+"""Fits the judges: the networks that weigh the members in the `default`, `shape`, `colour` and `deep` presets.
+
+    python -m training.fit_judges SOURCES      # after training.fit_layout; needs torch
+
+A judge learns to put the right mark first among a query's real candidates, and to put "none of these" first when the
+right mark is taken away. The second task makes its odds mean the same from one query to the next.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from logoseek.indexer.describe import describe_mark
+from logoseek.indexer.network import Layer, Network
+from logoseek.indexer.picture import Picture
+from logoseek.query import presets
+from logoseek.query.collection import Described
+from logoseek.query.fusion import Judge
+from logoseek.query.probe import describe_query
+from logoseek.query.rank import Ranker, sieve
+from logoseek.query.shortlist import candidates
+from training import cases, trials
+from training.trials import MARK, Trial
+
+CANDIDATES = 40
+BATCH = 250
+KIND_WEIGHTS = {"damaged": 2.5, "redrawn": 1.5, "photo": 1.2, "namesake": 0.5, "copy": 0.3, "scan": 0.5, "shape": 0.7}
+"""How much each kind of query counts in all; 1 for the others."""
+HIDDEN = (48, 24)
+INPUT_NOISE = 0.12
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A row for each query, padded with zeros to one length."""
+
+    inputs: np.ndarray
+    right: np.ndarray
+    present: np.ndarray
+    kinds: np.ndarray
+
+
+def _describe(trial: Trial):
+    picture = Picture.from_bytes(trial.png)
+    return describe_mark(picture, presets.DEFAULT.members) if trial.kind == MARK else describe_query(picture, presets.DEFAULT)
+
+
+class Bench:
+    """The trials, described and shortlisted."""
+
+    def __init__(self, made: list[Trial], jobs: int) -> None:
+        described = list(cases.in_parallel(_describe, made, jobs))
+        marks = [n for n, trial in enumerate(made) if trial.kind == MARK]
+        queries = [n for n, trial in enumerate(made) if trial.kind != MARK]
+        self.gallery, self.queries = Described([described[n] for n in marks]), [described[n] for n in queries]
+        self.mark_labels, self.labels = (np.array([made[n].label for n in some]) for some in (marks, queries))
+        self.kinds = np.array([made[n].kind for n in queries])
+        self.candidates = [
+            numbers
+            for start in range(0, len(queries), BATCH)
+            for numbers in candidates(self.queries[start : start + BATCH], self.gallery, presets.DEFAULT, 1)
+        ]
+
+    def examples(self, judges: list[Judge], *, sieved: bool) -> list[Examples]:
+        inputs, places = [[] for _ in judges], []
+        for start in range(0, len(self.queries), BATCH):
+            ranker = Ranker(self.queries[start : start + BATCH], self.gallery, presets.DEFAULT, "cpu")
+            numbers = self.candidates[start : start + BATCH]
+            if sieved:
+                links = sieve(ranker.score(ranker.pair(numbers), presets.DEFAULT.stages[0]), 24, 0)
+            else:
+                links = ranker.pair([some[:CANDIDATES] for some in numbers])
+            for judge, rows in zip(judges, inputs, strict=True):
+                links = ranker.measure(links, judge.members)
+                rows.append(judge.inputs(links.outcomes))
+            places.append([links.query + start, links.number])
+        query, number = np.hstack(places)
+        column = np.arange(len(query)) - np.searchsorted(query, query)
+
+        def padded(values: np.ndarray) -> np.ndarray:
+            grid = np.zeros((len(self.queries), column.max() + 1, *values.shape[1:]), values.dtype)
+            grid[query, column] = values
+            return grid
+
+        right, present = padded(self.mark_labels[number] == self.labels[query]), padded(np.ones(len(query), bool))
+        return [Examples(padded(np.concatenate(rows)), right, present, self.kinds) for rows in inputs]
+
+
+def fit(examples: Examples, steps: int = 2500, hidden=HIDDEN, noise=INPUT_NOISE, seed: int = 0) -> Network:
+    import torch
+    from torch import nn
+    from torch.nn.functional import softplus
+
+    torch.manual_seed(seed)
+    found = examples.right.any(1)
+    counts = Counter(examples.kinds[found])
+    odds = torch.tensor([KIND_WEIGHTS.get(kind, 1) / counts[kind] for kind in examples.kinds]) * torch.tensor(found)
+    rows = examples.inputs[examples.present]
+    mean, spread = rows.mean(0), rows.std(0) + 1e-3
+    inputs = torch.tensor((examples.inputs - mean) / spread)
+    right, wrong = torch.tensor(examples.right), torch.tensor(examples.present & ~examples.right)
+    is_copy = torch.tensor(examples.kinds != "namesake")
+
+    sizes = (len(mean), *hidden, 1)
+    linears = [nn.Linear(*pair) for pair in zip(sizes, sizes[1:], strict=False)]
+    model = nn.Sequential(*[module for linear in linears for module in (linear, nn.ReLU())][:-1])
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.15)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps, pct_start=0.1)
+    jitter = torch.randn(1024, *inputs.shape[1:]) * noise
+    for _ in range(steps):
+        batch, at = torch.multinomial(odds, 128, replacement=True), int(torch.randint(1024 - 128, ()))
+        logits = model(inputs[batch] + jitter[at : at + 128])[..., 0]
+        for_right = logits.masked_fill(~right[batch], -1e4).logsumexp(1)
+        for_wrong = logits.masked_fill(~wrong[batch], -1e4).logsumexp(1)
+        loss = softplus(for_wrong - for_right) + 0.4 * is_copy[batch] * (softplus(-for_right) + softplus(for_wrong))
+        optimiser.zero_grad()
+        loss.mean().backward()
+        optimiser.step()
+        schedule.step()
+
+    weights = [layer.weight.detach().T.numpy().copy() for layer in linears]
+    biases = [layer.bias.detach().numpy() for layer in linears]
+    weights[0] /= spread[:, None]
+    biases[0] = biases[0] - mean @ weights[0]
+    return Network(list(map(Layer.rounded, weights, biases)))
+
+
+def top_one(fitted: Network, examples: Examples) -> dict[str, float]:
+    odds = np.full(examples.present.shape, -np.inf)
+    odds[examples.present] = fitted(examples.inputs[examples.present])[:, 0]
+    first = odds.argmax(1)
+    hits = examples.right[np.arange(len(first)), first]
+    return {str(kind): round(100 * float(hits[examples.kinds == kind].mean()), 1) for kind in np.unique(examples.kinds)}
+
+
+def fit_all(bench: Bench) -> None:
+    finals = [presets.DEFAULT.stages[-1].judge, presets.SHAPE.stages[-1].judge]
+    for judges, sieved in (([presets.DEFAULT.stages[0].judge], False), (finals, True)):
+        for judge, examples in zip(judges, bench.examples(judges, sieved=sieved), strict=True):
+            fitted = fit(examples)
+            fitted.save(judge.name)
+            print(judge.name, top_one(fitted, examples), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sources", type=Path)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    fit_all(Bench(trials.make(options.sources, options.jobs), options.jobs))
+
+
+if __name__ == "__main__":
+    main()
