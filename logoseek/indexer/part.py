@@ -58,4 +58,5 @@ def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     """Resize without aliasing. Exact halvings and one bilinear step are several times quicker than area sampling."""
     while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
         pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
+    enlarged = width > 1.3 * pixels.shape[1]
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC if enlarged else cv2.INTER_LINEAR)

@@ -12,7 +12,7 @@ from logoseek.indexer.regions import Bounds, Region, proposals, whole
 from logoseek.indexer.scene import read_scene
 from logoseek.jit import compiled
 
-MARK_PARTS, MARK_PROMISE = 6, 0.45
+MARK_PARTS, MARK_PROMISE = 7, 0.48
 QUERY_PARTS, QUERY_PROMISE = 8, 0.28
 RASTER_AREA = 76 * 76
 """Edges are found on each part at this size, so that they do not depend on how large the part was drawn."""
@@ -22,6 +22,7 @@ SMALLEST_PART = 0.1
 """The least side of a part, against the whole mark's mean side."""
 SAME_BOX = 0.86
 LEAST_FILL = 0.06
+BLOWN_UP = 2.5
 
 
 def split(rgb: np.ndarray, *, most: int = MARK_PARTS, least_promise: float = MARK_PROMISE) -> list[Part]:
@@ -93,7 +94,8 @@ def _cut(region: Region, first: Part | None) -> Part:
     sides = (margin - top + y0, margin - y1 + bottom, margin - left + x0, margin - x1 + right)
     padded = cv2.copyMakeBorder(rgb, *sides, cv2.BORDER_REPLICATE) if any(sides) else rgb
     raster = resize(padded, max(5, round(padded.shape[1] * scale)), max(5, round(padded.shape[0] * scale)))
-    edges = edge_points(cv2.GaussianBlur(raster, (3, 3), 0), *scene.ground)
+    blur = 5 if scale * scene.zoom > BLOWN_UP else 3
+    edges = edge_points(cv2.GaussianBlur(raster, (blur, blur), 0), *scene.ground)
     side = max(width, height)
     length = _to_unit_frame(edges, *raster.shape[:2], padded.shape[0] / side, padded.shape[1] / side) * side
     share = 1.0 if first is None else min(0.99, length / max(first.length, 1e-6))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -19,6 +19,10 @@ WIDE = 1.7
 BADGE_EXTENT = 0.6
 BADGE_FILL = 0.6
 COLOUR_GAP = 70
+STRAY_SHARE = 0.15
+NEAR_CUT = 0.4
+EMBLEM_MERIT, STACKED_MERIT = 0.1, 0.06
+MOST_COMPONENTS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +49,23 @@ def proposals(scene: Scene, outer: Bounds) -> list[Region]:
     live = scene.boxes[:, 4] > 0
     if not live.any():
         return []
-    found = [*_at_gaps(scene, live, outer, 1.0, 2), *_components(scene, live, outer), *_ends(scene, outer)]
+    found = [*_at_gaps(scene, live, outer, 1.0, True), *_components(scene, live, outer), *_ends(scene, outer)]
     found += _by_colour(scene, outer)
     if scene.roughness:
         found += _clear_of_border(scene, live)
-    inner = _enclosed(scene, outer)
+    if outer[2] - outer[0] > WIDE * (outer[3] - outer[1]):
+        compact = (r for r in found if r.members is not None and r.promise > 0.6 and _size(r)[0] < 1.3 * _size(r)[1])
+        emblem = max(compact, key=lambda region: region.promise, default=None)
+        if emblem and (inner := _enclosed(scene, emblem.bounds, emblem.members)):
+            found.append(Region(inner, whole(inner).bounds, 0.55 * emblem.promise, inner.boxes[:, 4] > 0))
+    inner = _enclosed(scene, outer, live)
     if inner is not None:
         region = whole(inner)
         left, top, right, bottom = region.bounds
         inside = inner.boxes[:, 4] > 0
         found.append(Region(inner, region.bounds, 0.95, inside))
         if max(right - left, bottom - top) > WIDE * min(right - left, bottom - top):
-            found += _at_gaps(inner, inside, region.bounds, 0.7, 1)
+            found += _at_gaps(inner, inside, region.bounds, 0.8, False)
     return found
 
 
@@ -79,56 +88,74 @@ def _group(scene: Scene, members: np.ndarray, promise: float) -> Region:
 def _cuts(boxes: np.ndarray, members: np.ndarray, axis: int, cross: int) -> np.ndarray:
     """(n, 2): the position and merit of each cut between components along an axis.
 
-    A cut is good where the gap is wide, or where the ink on its two sides differs in height, as an emblem does from
-    its lettering. Components may overlap a little, as italics do.
+    A cut is good where the gap is wide, and where the ink just either side of it differs in height or colour, as an
+    emblem does from its lettering. Components may overlap a little, as italics do.
     """
     cuts = np.zeros((len(boxes), 2))
+    near = np.empty((2, 6))
     count = 0
     for n in range(len(boxes)):
         if not members[n]:
             continue
-        position = (boxes[n, axis] + boxes[n, axis + 2]) / 2
-        end, start, following = -1, 1 << 30, 1e9
-        low0 = low1 = 1 << 30
-        high0 = high1 = 0
+        position = boxes[n, axis] + boxes[n, axis + 2]
+        end, start = -1, 1 << 30
         for m in range(len(boxes)):
-            if members[m]:
-                middle = (boxes[m, axis] + boxes[m, axis + 2]) / 2
-                if middle <= position:
-                    end = max(end, boxes[m, axis + 2])
-                    low0, high0 = min(low0, boxes[m, 1 - axis]), max(high0, boxes[m, 3 - axis])
-                else:
-                    start, following = min(start, boxes[m, axis]), min(following, middle)
-                    low1, high1 = min(low1, boxes[m, 1 - axis]), max(high1, boxes[m, 3 - axis])
+            if members[m] and boxes[m, axis] + boxes[m, axis + 2] <= position:
+                end = max(end, boxes[m, axis + 2])
+            elif members[m]:
+                start = min(start, boxes[m, axis])
         gap = (start - end) / cross
-        if following < 1e9 and gap > (-0.3 if axis == 0 else -0.02):
-            step = (abs(low0 - low1) + abs(high0 - high1)) / cross
-            cuts[count, 0], cuts[count, 1] = position, (gap if gap > 0 else 0.5 * gap) + 0.25 * min(step, 0.5)
-            count += 1
+        if start == 1 << 30 or gap < (-0.3 if axis == 0 else -0.02):
+            continue
+        for side in range(2):
+            near[side, 0], near[side, 1], near[side, 2], near[side, 3], near[side, 4], near[side, 5] = 1e9, 0, 0, 0, 0, 0
+        for m in range(len(boxes)):
+            side = int(boxes[m, axis] + boxes[m, axis + 2] > position)
+            if members[m] and (boxes[m, axis] - start if side else end - boxes[m, axis + 2]) < NEAR_CUT * cross:
+                near[side, 0], near[side, 1] = min(near[side, 0], boxes[m, 1 - axis]), max(near[side, 1], boxes[m, 3 - axis])
+                near[side, 2] += boxes[m, 4]
+                for c in range(3):
+                    near[side, 3 + c] += boxes[m, 4] * boxes[m, 5 + c]
+        step = (abs(near[0, 0] - near[1, 0]) + abs(near[0, 1] - near[1, 1])) / cross
+        change = 0.0
+        for c in range(3, 6):
+            change = max(change, abs(near[0, c] / near[0, 2] - near[1, c] / near[1, 2]))
+        merit = min(gap, 0.25) * (0.8 if gap > 0 else 0.5) + 0.3 * min(step, 0.5) + 0.15 * min(change / 100, 1)
+        cuts[count, 0], cuts[count, 1] = position / 2, merit
+        count += 1
     return cuts[:count]
 
 
-def _at_gaps(scene: Scene, members: np.ndarray, outer: Bounds, promise: float, depth: int) -> Iterator[Region]:
+def _size(region: Region) -> tuple[int, int]:
+    left, top, right, bottom = region.bounds
+    return right - left, bottom - top
+
+
+def _at_gaps(scene: Scene, members: np.ndarray, outer: Bounds, promise: float, deeper: bool) -> Iterator[Region]:
+    """Both sides of the best cut along each axis, and the compact sides of the next best."""
     boxes = scene.boxes
-    if not 1 < np.count_nonzero(members) < 400:
+    if not 1 < np.count_nonzero(members) < MOST_COMPONENTS:
         return
     width, height = outer[2] - outer[0], outer[3] - outer[1]
-    cuts = []
-    for axis, (along, cross) in enumerate(((width, height), (height, width))):
-        elongation = min(along / cross / WIDE, 1.0)
-        for position, merit in set(map(tuple, _cuts(boxes, members, axis, min(width, height)).tolist())):
-            if merit > 0.02:
-                cuts.append((merit * (1.6 if axis else 1), position, axis, 1.0 if axis else elongation))
-    cuts.sort(reverse=True)
-    for place, (merit, position, axis, elongation) in enumerate(cuts[: 1 + depth]):
-        before = boxes[:, axis] + boxes[:, axis + 2] <= 2 * position
-        strength = promise * elongation * min(1.0, 0.55 + 3 * merit) * 0.75**place
-        for side in (members & before, members & ~before):
-            region = _group(scene, side, strength)
-            w, h = region.bounds[2] - region.bounds[0], region.bounds[3] - region.bounds[1]
-            yield region if w < 2.5 * h or place == 0 else Region(scene, region.bounds, strength * 0.6, side)
-            if place == 0 and depth > 1 and w > WIDE * h:
-                yield from _at_gaps(scene, side, region.bounds, strength * 0.7, 0)
+    for axis, elongation in enumerate((min(width / height / WIDE, 1.0), 1.0 if deeper else 0.8)):
+        middles = boxes[:, axis] + boxes[:, axis + 2]
+        cuts = sorted({(merit, at) for at, merit in _cuts(boxes, members, axis, min(width, height)).tolist()}, reverse=True)
+        options = []
+        for merit, at in cuts[: 1 if axis else 5]:
+            before = middles <= 2 * at
+            sides = sorted((_group(scene, members & side, 0) for side in (before, ~before)), key=lambda r: _size(r)[0])
+            w, h = _size(sides[0])
+            emblem = axis == 0 and 0.6 * h < w < 2.6 * h and h > 0.85 * height
+            options.append(((merit + STACKED_MERIT if axis else merit) + EMBLEM_MERIT * emblem, sides))
+        options.sort(key=lambda option: -option[0])
+        for place, (merit, (small, large)) in enumerate(options[: 3 if deeper else 1]):
+            strength = promise * elongation * min(1.0, 0.35 + 2 * merit) * 0.85**place
+            for side in (small, large) if place == 0 else (small,):
+                w, h = _size(side)
+                minor = h < 0.4 * height or w < 0.4 * h
+                yield replace(side, promise=strength * (0.55 if minor else 1.0 if w < 2.6 * h else 0.85))
+                if place == 0 and deeper and w > WIDE * h and not minor and side.members is not None:
+                    yield from _at_gaps(scene, side.members, side.bounds, strength * (0.9 if axis else 0.7), False)
 
 
 def _components(scene: Scene, live: np.ndarray, outer: Bounds) -> Iterator[Region]:
@@ -138,12 +165,12 @@ def _components(scene: Scene, live: np.ndarray, outer: Bounds) -> Iterator[Regio
         return
     left, top, right, bottom = boxes[:, :4].T
     largest = int(np.argmax((right - left) * (bottom - top) * np.sqrt(boxes[:, 4])))
-    x0, y0, x1, y1, _ = boxes[largest].tolist()
+    x0, y0, x1, y1 = boxes[largest, :4].tolist()
     slack = 0.15 * max(x1 - x0, y1 - y0)
     within = live & (left >= x0 - slack) & (top >= y0 - slack) & (right <= x1 + slack) & (bottom <= y1 + slack)
     rest = live & ~within
     if rest.any():
-        yield _group(scene, within, 0.7)
+        yield _group(scene, within, 0.7 if y1 - y0 > 1.3 * np.median((bottom - top)[rest]) else 0.4)
         yield _group(scene, rest, 0.45)
     else:
         rest = live.copy()
@@ -178,7 +205,7 @@ def _masked(scene: Scene, mask: np.ndarray, promise: float) -> Iterator[Region]:
 def _clear_of_border(scene: Scene, live: np.ndarray) -> Iterator[Region]:
     """In a photograph, what runs out of the picture is seldom the mark."""
     height, width = scene.ink.shape
-    left, top, right, bottom, _ = scene.boxes.T
+    left, top, right, bottom = scene.boxes[:, :4].T
     clear = live & ((left == 0).astype(int) + (top == 0) + (right == width) + (bottom == height) == 0)
     if clear.any():
         yield Region(scene, _bounds(scene.boxes, clear), 0.8)
@@ -239,6 +266,29 @@ def _nearest_colour(rgb: np.ndarray, mask: np.ndarray, colours: np.ndarray, grou
     return out
 
 
+def _main_body(mask: np.ndarray) -> np.ndarray:
+    """Drop, in place, the stray columns at either end that a wide gap cuts off from nearly all the ink."""
+    columns = cv2.reduce(mask, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[0]
+    first, last = _body_columns(columns, mask.shape[0] // 6 + 1)
+    mask[:, :first] = mask[:, last:] = 0
+    return mask
+
+
+@compiled
+def _body_columns(columns: np.ndarray, gap: int) -> tuple[int, int]:
+    total = seen = empty = first = 0
+    for x in range(len(columns)):
+        total += columns[x]
+    for x in range(len(columns)):
+        seen += columns[x]
+        empty = 0 if columns[x] else empty + 1
+        if empty == gap and seen < STRAY_SHARE * total:
+            first = x
+        elif empty == gap and seen > (1 - STRAY_SHARE) * total:
+            return first, x
+    return first, len(columns)
+
+
 def _by_colour(scene: Scene, outer: Bounds) -> Iterator[Region]:
     """Each main colour of the ink against the rest."""
     square = np.ones((3, 3), np.uint8)
@@ -250,15 +300,14 @@ def _by_colour(scene: Scene, outer: Bounds) -> Iterator[Region]:
     for number in range(min(2, len(colours) - 1)):
         this = cv2.compare(nearest, number + 1, cv2.CMP_EQ)  # type: ignore[call-overload]
         for mask, promise in ((cv2.subtract(scene.mask, this), 0.8), (this, 0.6)):
-            core = cv2.erode(mask, square)
-            mask = cv2.bitwise_and(mask, cv2.dilate(core, square, iterations=2))
+            mask = cv2.bitwise_and(mask, cv2.dilate(_main_body(cv2.erode(mask, square)), square, iterations=2))
             yield from _masked(scene, mask, promise * (1 if wide else 0.6) * 0.7**number)
 
 
-def _enclosed(scene: Scene, outer: Bounds) -> Scene | None:
+def _enclosed(scene: Scene, outer: Bounds, members: np.ndarray | None) -> Scene | None:
     """What a badge or frame holds, as a scene of its own on the colour that surrounds it there."""
     boxes = scene.boxes
-    extents = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    extents = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]) * members
     largest = int(np.argmax(extents))
     if extents[largest] < BADGE_EXTENT * (outer[2] - outer[0]) * (outer[3] - outer[1]):
         return None

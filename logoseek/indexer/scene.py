@@ -33,7 +33,7 @@ class Scene:
     """(height, width) uint8: 255 on ink."""
     labels: np.ndarray
     boxes: np.ndarray
-    """(components, 5) int: left, top, right, bottom and area. Component n has label n + 1; dirt has area 0."""
+    """(components, 8) int: left, top, right, bottom, area and colour. Component n has label n + 1; dirt has area 0."""
     zoom: float
     """Pixels here for each pixel of the working picture."""
     roughness: float
@@ -46,7 +46,7 @@ def plain_part(rgb: np.ndarray) -> Part:
 
 
 def read_scene(rgb: np.ndarray) -> Scene:
-    rgb, noise = _denoise(rgb)
+    rgb, noise = _denoise(np.require(rgb, requirements="CW"))
     height, width = rgb.shape[:2]
     zoom = min((SMALLEST_AREA / (height * width)) ** 0.5, 512 / max(height, width))
     if zoom > 1.1:
@@ -68,15 +68,15 @@ def separate(
     threshold = cv2.convertScaleAbs(cv2.dilate(ink, np.ones((3, 3), np.uint8)), alpha=LOCAL_THRESHOLD)
     mask = cv2.compare(ink, cv2.max(threshold, floor), cv2.CMP_GT)  # type: ignore[call-overload]
     count, labels = cv2.connectedComponents(mask, connectivity=8, ltype=cv2.CV_32S)
-    boxes = _component_boxes(labels, count, ink, roughness > 0)
+    boxes = _component_boxes(labels, count, ink, rgb, roughness > 0)
     return Scene(rgb, ground, ink, mask, labels, boxes, zoom, roughness)
 
 
 @compiled
-def _component_boxes(labels: np.ndarray, count: int, ink: np.ndarray, rough: bool) -> np.ndarray:
+def _component_boxes(labels: np.ndarray, count: int, ink: np.ndarray, rgb: np.ndarray, rough: bool) -> np.ndarray:
     height, width = labels.shape
     peaks = np.zeros(count, np.int64)
-    boxes = np.zeros((count - 1, 5), np.int64)
+    boxes = np.zeros((count - 1, 8), np.int64)
     for y in range(height):
         start = 0
         for x in range(1, width + 1):
@@ -88,11 +88,15 @@ def _component_boxes(labels: np.ndarray, count: int, ink: np.ndarray, rough: boo
                     boxes[n, 0], boxes[n, 2], boxes[n, 3] = min(boxes[n, 0], start), max(boxes[n, 2], x), y + 1
                     boxes[n, 4] += x - start
                     peaks[n] = max(peaks[n], ink[y, (start + x) // 2])
+                    for c in range(3):
+                        boxes[n, 5 + c] += rgb[y, (start + x) // 2, c] * (x - start)
                 start = x
     total = largest = strongest = 0
     for n in range(count - 1):
         total, largest, strongest = total + boxes[n, 4], max(largest, boxes[n, 4]), max(strongest, peaks[n])
     for n in range(count - 1):
+        for c in range(3):
+            boxes[n, 5 + c] //= boxes[n, 4]
         suspect = rough or peaks[n] < FAINT_SPECK * strongest
         if boxes[n, 4] < min(largest, max(3, total * (SPECK_AREA if suspect else SPECK_AREA / 20))):
             boxes[n, 4] = 0

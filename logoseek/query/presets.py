@@ -14,6 +14,7 @@ from logoseek.indexer.layout import Layout
 from logoseek.query import hausdorff, negative
 from logoseek.query.ensemble import Ensemble, Shortlist, Stage
 from logoseek.query.ensemble_file import read_ensemble
+from logoseek.query.fusion import Judge
 from logoseek.query.members import MEMBERS
 from logoseek.query.outline import Outline
 
@@ -22,12 +23,12 @@ SHAPE_SIGNATURES = {LAYOUT: 1.0, wavelet.QUICK: 0.01, phase.QUICK: 0.01, ami.QUI
 SHAPE_MEMBERS = (LAYOUT, OUTLINE, wavelet.QUICK, ami.QUICK, phase.QUICK, hausdorff.QUICK, negative.QUICK)
 
 _shortlist = Shortlist(SHAPE_SIGNATURES | {colour.QUICK: 0.01}, size=100)
-_sieve = Stage({LAYOUT: 1, QUICK_OUTLINE: 1}, keep=24)
-_shape = dict.fromkeys(SHAPE_MEMBERS, 0.02) | {LAYOUT: 0.5, OUTLINE: 0.5}
+_sieve = Stage(judge=Judge("sieve", (LAYOUT, QUICK_OUTLINE)), keep=24)
+_judge = Judge("default", (*SHAPE_MEMBERS, colour.QUICK))
 
-DEFAULT = Ensemble("default", [_sieve, Stage(_shape | {colour.QUICK: 0.02})], [_shortlist])
-SHAPE = Ensemble("shape", [_sieve, Stage(_shape)], [Shortlist(SHAPE_SIGNATURES, size=100)])
-COLOUR = Ensemble("colour", [_sieve, Stage(_shape | {colour.QUICK: 0.5})], [_shortlist])
+DEFAULT = Ensemble("default", [_sieve, Stage(judge=_judge)], [_shortlist])
+SHAPE = Ensemble("shape", [_sieve, Stage(judge=Judge("shape", SHAPE_MEMBERS))], [Shortlist(SHAPE_SIGNATURES, size=100)])
+COLOUR = Ensemble("colour", [_sieve, Stage({colour.QUICK: 3}, judge=_judge)], [_shortlist])
 
 _colour, _phase, _ami = colour.Colour(whole=True), phase.Phase(whole=True), ami.Ami(whole=True)
 _wavelet = wavelet.Wavelet(whole=True)
