@@ -30,8 +30,8 @@ NEAR = 0.2
 """Only pairs whose stored vectors lie within this squared distance are compared. Unrelated marks are about 1 apart."""
 ROUND = 8
 """A mark's nearest candidates are compared this many at first, and four times as many while copies keep turning up."""
-WHOLE_SHARE = 0.7
-"""The parts that matched must take this much of each mark's box."""
+WHOLE_SHARE, SAME = 0.7, 0.1
+"""The parts that matched must take this much of each mark's box, unless the whole marks' vectors are this close."""
 EXACT_MARKS = 10_000
 LISTS_PER_ROOT = 2
 LISTS_VISITED = 12
@@ -149,6 +149,8 @@ class _Finder:
         return claimed
 
     def _is_whole(self, hit: Hit, place: int, other: int) -> bool:
+        if np.square(self._vectors[place] - self._vectors[other]).sum() < SAME:
+            return True
         sides = ((hit.query_box, place), (hit.mark_box, other))
         return all((box.width + 1) * (box.height + 1) >= WHOLE_SHARE * self._areas[own] for box, own in sides)
 

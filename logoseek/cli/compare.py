@@ -1,6 +1,7 @@
 """`logoseek compare`."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,7 +9,7 @@ import typer
 from logoseek.cli.opening import compile_notice
 from logoseek.cli.options import Device, Preset, Summary
 from logoseek.cli.terminal import print_columns, say
-from logoseek.errors import PictureError
+from logoseek.errors import PictureError, UsageError
 from logoseek.words import pose_words
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ def compare(
     b: Annotated[str, typer.Argument(metavar="B", help="The mark's picture file.")],
     preset: Preset = "default",
     format: Summary = "table",
+    overlay: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw A aligned on B there.")] = None,
     device: Device = "auto",
 ) -> None:
     """Score two pictures against each other, with no index."""
@@ -27,9 +29,18 @@ def compare(
     from logoseek.query.device import choose
     from logoseek.query.presets import resolve
 
+    if overlay is not None and overlay.suffix.lower() != ".png":
+        raise UsageError(f"the overlay is a PNG, so its name must end in .png, unlike {overlay}")
     with compile_notice():
         ensemble, chosen = resolve(preset), choose(device)
-        result = compare_pictures(_read(a), _read(b), ensemble, chosen)
+        query, mark = _read(a), _read(b)
+        result = compare_pictures(query, mark, ensemble, chosen)
+        if overlay is not None:
+            from logoseek import report
+
+            if overlay.exists() and (overlay.samefile(a) or overlay.samefile(b)):
+                raise UsageError(f"{overlay} is one of the two pictures, and the overlay would replace it")
+            overlay.write_bytes(report.overlay(query, mark, result))
     if format == "json":
         print(json.dumps(result.to_json()))
         return

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import io
 import sys
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from logoseek.errors import PictureError
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from logoseek.ingest import Answer
     from logoseek.query.tasks import Crop
     from logoseek.report import Finding
+    from logoseek.where import Where
 
 
 def write_html(pieces: Iterable[str]) -> None:
@@ -24,10 +26,17 @@ def write_html(pieces: Iterable[str]) -> None:
 
 
 def write_search_report(
-    answers: Iterable[Answer], index: Index, crop: Crop | None, settings: Mapping[str, Any]
+    answers: Iterable[Answer],
+    index: Index,
+    preset: str,
+    where: Where | None,
+    group_by: str | None,
+    crop: Crop | None,
+    min_score: float,
 ) -> None:
-    from logoseek.report import search_report
+    from logoseek.report import search_report, search_settings
 
+    settings = search_settings(Path(preset).name, where, group_by, crop, min_score)
     write_html(search_report(index, (_finding(answer, crop) for answer in answers), settings))
 
 

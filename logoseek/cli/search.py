@@ -10,6 +10,7 @@ import typer
 from logoseek.cli.formats import FORMATS
 from logoseek.cli.opening import open_index
 from logoseek.cli.options import Device, IndexPath, Jobs, Preset
+from logoseek.cli.reports import write_search_report
 from logoseek.cli.status import finish
 from logoseek.cli.terminal import Progress, say
 from logoseek.errors import UsageError
@@ -18,12 +19,14 @@ from logoseek.words import counted
 if TYPE_CHECKING:
     from logoseek.ingest import Answer
 
+FORMAT_NAMES = (*FORMATS, "html")
+
 
 def search(
     index: IndexPath,
     queries: Annotated[list[str], typer.Argument(metavar="QUERY", help="Picture files, or folders of them.")],
     k: Annotated[int, typer.Option("-k", min=1, metavar="N", help="Hits for each query.")] = 10,
-    format: Annotated[str, typer.Option(metavar="|".join(FORMATS), help="How to print the hits.")] = "table",
+    format: Annotated[str, typer.Option(metavar="|".join(FORMAT_NAMES), help="How to print the hits.")] = "table",
     preset: Preset = "default",
     where: Annotated[
         list[str] | None,
@@ -40,8 +43,8 @@ def search(
     from logoseek.ingest import Report, search_files
     from logoseek.where import parse_where
 
-    if format not in FORMATS:
-        raise UsageError(f"there is no format {format!r}; the formats are {', '.join(FORMATS)}")
+    if format not in FORMAT_NAMES:
+        raise UsageError(f"there is no format {format!r}; the formats are {', '.join(FORMAT_NAMES)}")
     box = _parse_crop(crop) if crop is not None else None
     conditions = parse_where(where) if where else None
     report = Report()
@@ -62,7 +65,11 @@ def search(
         )
         first = next(answers, None)  # a wrong option stops the search here, before a format prints its heading
         if first is not None:
-            FORMATS[format](_tallied(itertools.chain([first], answers), tally), marks)
+            answers = _tallied(itertools.chain([first], answers), tally)
+            if format == "html":
+                write_search_report(answers, marks, preset, conditions, group_by, box, min_score)
+            else:
+                FORMATS[format](answers, marks)
     if report.passed_over:
         say(f"{counted(report.passed_over, 'file')} passed over (not pictures)")
     if first is None:

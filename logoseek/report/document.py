@@ -13,10 +13,11 @@ from markupsafe import Markup
 
 from logoseek import __version__
 from logoseek.errors import UnknownMark
-from logoseek.indexer.picture import Picture
+from logoseek.indexer.picture import MARGIN, Picture
 from logoseek.report.images import data_uri
 from logoseek.report.overlay import overlay
 from logoseek.results import MATCH_SCORE, SIMILAR_SCORE, Box, Hit
+from logoseek.where import Where
 from logoseek.words import counted, plain, pose_words
 
 if TYPE_CHECKING:
@@ -53,6 +54,28 @@ def duplicates_report(
     return _render(index, findings, settings or {}, **words)
 
 
+def search_settings(
+    preset: str, where: Where | None, group_by: str | None, crop: Sequence[int] | None, min_score: float
+) -> dict[str, Any]:
+    """A search's options, as a report lists them."""
+    return {
+        "Preset": preset,
+        "Filter": [term for name, wanted in (where or {}).items() for term in _terms(name, wanted)],
+        "Best for each": group_by,
+        "Crop": crop and ", ".join(map(str, crop)),
+        "Least score": min_score,
+    }
+
+
+def _terms(field: str, wanted: Any, test: str = "is") -> Iterator[str]:
+    if not isinstance(wanted, Mapping):
+        yield f"{field} {test} " + " or ".join(map(str, wanted if isinstance(wanted, list) else [wanted]))
+        return
+    for operator, operand in wanted.items():
+        for each in operand if operator == "all" and isinstance(operand, list) else [operand]:
+            yield from _terms(field, each, {"all": "is", "not": "is not"}.get(operator) or operator)
+
+
 def _render(index: Index, findings: Iterable[Finding], settings: Mapping[str, Any], **words: str) -> Iterator[str]:
     facts = {"Made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC", "Marks in the index": f"{len(index):,}", **settings}
     return _template().generate(
@@ -76,7 +99,7 @@ def _frame(picture: Picture, box: Box) -> tuple[float, ...] | None:
     rows, columns = picture.rgb.shape[:2]
     across, down = columns / width, rows / height
     frame = ((box.x - x) * across, (box.y - y) * down, box.width * across, box.height * down)
-    whole = frame[2] >= WHOLE_SHARE * columns - 12 and frame[3] >= WHOLE_SHARE * rows - 12
+    whole = frame[2] >= WHOLE_SHARE * (columns - 2 * MARGIN) and frame[3] >= WHOLE_SHARE * (rows - 2 * MARGIN)
     return None if whole else tuple(round(value, 1) for value in frame)
 
 

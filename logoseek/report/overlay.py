@@ -18,6 +18,7 @@ REACH = 1.0
 """The view goes at most this many lengths of the matched part beyond it, so a part of a large picture stays legible."""
 AGREEMENT = 0.02
 """Outlines agree when they lie within this share of the matched part's length."""
+HEADINGS = 8
 EDGE_LEVELS = (24, 60)
 FILL = 0.16
 
@@ -30,9 +31,17 @@ class _Layer:
     ink: np.ndarray
     """float32, from 0 to 1."""
     edges: np.ndarray
+    headings: np.ndarray
+    """Which way the outline runs at each pixel, in steps of a half-turn over HEADINGS."""
 
-    def near(self, distance: float) -> np.ndarray:
-        return cv2.distanceTransform((~self.edges).view(np.uint8), cv2.DIST_L2, 3) <= distance
+    def along(self, other: _Layer, distance: float) -> np.ndarray:
+        """The edges that run close beside one of the other's. Those that only cross one do not count."""
+        found = np.zeros_like(self.edges)
+        for heading in range(HEADINGS):
+            theirs = other.edges & ((other.headings + (HEADINGS + 1 - heading)) % HEADINGS <= 2)
+            near = cv2.distanceTransform((~theirs).view(np.uint8), cv2.DIST_L2, 3) <= distance
+            found |= self.edges & (self.headings == heading) & near
+        return found
 
 
 def overlay(query: Picture, mark: Picture, comparison: Comparison) -> bytes:
@@ -54,8 +63,12 @@ def draw(query: Picture, mark: Picture, comparison: Comparison) -> np.ndarray:
         for ink, colour in ((both, SHARED), (ours.ink - both, QUERY_ONLY), (theirs.ink - both, MARK_ONLY)):
             _paint(canvas, FILL * ink, colour)
     tolerance = max(2.0, AGREEMENT * max(right - left, bottom - top))
-    shared = theirs.edges & ours.near(tolerance)
-    lines = ((ours.edges & ~theirs.near(tolerance), QUERY_ONLY), (theirs.edges & ~shared, MARK_ONLY), (shared, SHARED))
+    shared = theirs.along(ours, tolerance)
+    lines = (
+        (ours.edges & ~ours.along(theirs, tolerance), QUERY_ONLY),
+        (theirs.edges & ~shared, MARK_ONLY),
+        (shared, SHARED),
+    )
     for edges, colour in lines:
         _paint(canvas, np.minimum(2.6 * cv2.GaussianBlur(edges.astype(np.float32), (0, 0), 0.9), 1), colour)
     return canvas.round().astype(np.uint8)
@@ -80,19 +93,18 @@ def _view(placed: list[tuple[Picture, np.ndarray]], comparison: Comparison) -> t
 
 def _extent(picture: Picture) -> np.ndarray:
     """(3, n): points around the ink, which after a turn take less room than the picture's corners."""
-    ink = _ink(picture)[0]
+    ink = _ink(picture)
     points = cv2.findNonZero((ink >= ink.max() // 4).view(np.uint8))
     hull = cv2.convexHull(points).reshape(-1, 2) + 0.5
     return np.vstack([hull.T, np.ones(len(hull))])
 
 
-def _ink(picture: Picture) -> tuple[np.ndarray, tuple[int, ...]]:
-    ground = border_ground(picture.rgb, FLAT_TOLERANCE)[0]
-    return contrast(picture.rgb, ground), ground
+def _ink(picture: Picture) -> np.ndarray:
+    return contrast(picture.rgb, border_ground(picture.rgb, FLAT_TOLERANCE)[0])
 
 
 def _layer(picture: Picture, place: np.ndarray, size: tuple[int, int]) -> _Layer:
-    ink, _ = _ink(picture)
+    ink = _ink(picture)
     centres = place[:2].copy()
     centres[:, 2] += centres[:, :2].sum(1) / 2 - 0.5  # OpenCV counts from the first pixel's centre, not its corner.
     inside = cv2.warpAffine(np.ones_like(ink), centres, size, flags=cv2.INTER_NEAREST) > 0
@@ -105,7 +117,11 @@ def _layer(picture: Picture, place: np.ndarray, size: tuple[int, int]) -> _Layer
     gain = zoom * 255 / max(int(ink.max()), 1) / 2
     across, down = (cv2.Sobel(smooth, -1, *order, scale=gain).astype(np.int16) for order in ((1, 0), (0, 1)))
     edges = cv2.Canny(across, down, *EDGE_LEVELS, L2gradient=True) > 0
-    return _Layer(np.clip(strength / np.float32(50) - 1, 0, 1) * inside, edges & inside)
+    xs, ys = across[edges].astype(float), down[edges].astype(float)
+    strongest = np.arange(len(xs)), np.hypot(xs, ys).argmax(1)
+    headings = np.zeros(edges.shape, np.uint8)
+    headings[edges] = np.rint(np.arctan2(ys[strongest], xs[strongest]) * HEADINGS / np.pi) % HEADINGS
+    return _Layer(np.clip(strength / np.float32(50) - 1, 0, 1) * inside, edges & inside, headings)
 
 
 def _same_polarity(a: np.ndarray, b: np.ndarray) -> bool:
