@@ -30,8 +30,9 @@ def in_parallel(function: Callable, items: Iterable, jobs: int) -> Iterator:
         yield from pool.map(function, items, chunksize=16)
 
 
-def photo(design: Design, folder: Path, rng: Generator, turn: float = 11) -> np.ndarray:
-    return wear.photographed(design.drawn(), folder, rng, np.random.default_rng([3, design.seed]), turn=turn)
+def photo(design: Design, folder: Path, rng: Generator, turn: float = 11, varied: bool = False) -> np.ndarray:
+    drawn = design.drawn(rng) if rng.random() < 0.7 or design.kind == "word" else dressed(design, folder, rng)
+    return wear.photographed(drawn if varied else design.drawn(), folder, rng, np.random.default_rng([3, design.seed]), turn=turn)
 
 
 def banner(rgba: np.ndarray, rng: Generator) -> np.ndarray:
@@ -87,9 +88,20 @@ def has_silhouette(design: Design) -> bool:
     return design.kind == "icon" and 0.2 * SIDE**2 < area < 0.85 * cv2.contourArea(cv2.convexHull(cv2.findNonZero(filled)))
 
 
+def _flexed(filled: np.ndarray, rng: Generator) -> np.ndarray:
+    """Swing one side about a joint, as a limb or a tail moves."""
+    y, x = np.indices(filled.shape, np.float32)
+    joint_x, joint_y = rng.uniform(0.35, 0.65, 2) * filled.shape[::-1]
+    dx, dy, heading = x - np.float32(joint_x), y - np.float32(joint_y), rng.uniform(0, 7)
+    swing = ((dx * np.cos(heading) + dy * np.sin(heading)) / 50).clip(0, 1) * rng.normal(0, 0.2)
+    return cv2.remap(filled, np.float32(x - swing * dy), np.float32(y + swing * dx), cv2.INTER_LINEAR)
+
+
 def silhouette(design: Design, rng: Generator, *, any_pose: bool) -> np.ndarray:
     """The filled outline, bent as another specimen of the same kind of thing would be."""
-    filled = wear.bent(_filled(design, int(rng.integers(3, 7))), rng.uniform(0.01, 0.045), rng, (0,))
+    filled = wear.bent(_filled(design, int(rng.integers(3, 7))), rng.uniform(0.01, 0.06), rng, (0,))
+    for _ in range(rng.integers(3)):
+        filled = _flexed(filled, rng)
     if rng.random() < 0.4:
         rough = cv2.GaussianBlur(filled, (0, 0), rng.uniform(2, 5)) + wear.field(filled.shape, int(rng.integers(8, 45)), rng) * 30
         filled = (rough > 128) * np.uint8(255)

@@ -30,8 +30,10 @@ from training.trials import MARK, Trial
 
 CANDIDATES = 40
 BATCH = 250
-KIND_WEIGHTS = {"damaged": 2.5, "redrawn": 1.5, "photo": 1.2, "namesake": 0.5, "copy": 0.3, "scan": 0.5, "shape": 0.7}
+KIND_WEIGHTS = {"damaged": 2.5, "redrawn": 1.5, "photo": 1.2, "namesake": 0.5, "relative": 0.5, "copy": 0.3, "scan": 0.5, "shape": 0.7}
 """How much each kind of query counts in all; 1 for the others."""
+LOOK_ALIKES = ("namesake", "relative")
+"""These should rank first, but are no copies, so they do not teach what a match is."""
 HIDDEN = (48, 24)
 INPUT_NOISE = 0.12
 
@@ -105,7 +107,7 @@ def fit(examples: Examples, steps: int = 2500, hidden=HIDDEN, noise=INPUT_NOISE,
     mean, spread = rows.mean(0), rows.std(0) + 1e-3
     inputs = torch.tensor((examples.inputs - mean) / spread)
     right, wrong = torch.tensor(examples.right), torch.tensor(examples.present & ~examples.right)
-    is_copy = torch.tensor(examples.kinds != "namesake")
+    is_copy = torch.tensor(~np.isin(examples.kinds, LOOK_ALIKES))
 
     sizes = (len(mean), *hidden, 1)
     linears = [nn.Linear(*pair) for pair in zip(sizes, sizes[1:], strict=False)]

@@ -23,8 +23,8 @@ from logoseek.indexer.layout import DIMENSIONS, HISTOGRAM, histogram
 from logoseek.indexer.network import Layer, Network
 from logoseek.indexer.parts import split
 from logoseek.indexer.picture import Picture
-from training import cases, wear
-from training.artwork import Design, scaled
+from training import cases, sources, wear
+from training.artwork import SIDE, Design, scaled
 
 HIDDEN = (512, 384)
 TEMPERATURE = 0.07
@@ -45,9 +45,11 @@ def views(folder: Path, number: int) -> list[list[np.ndarray]]:
             others.append(cases.banner(design.drawn(rng), rng))
         else:
             others += [cases.redrawn(design, folder, rng), scaled(drawn, rng.uniform(22, 48) / drawn.shape[0])]
+        if design.kind == "icon" and (alike := sources.namesakes(folder, design.icon)):
+            others += [pixels for pixels in [alike[rng.integers(len(alike))].render(SIDE)] if pixels is not None]
         groups = [[parts[0].edges, *map(_whole, others)]]
         if cases.has_silhouette(design):
-            groups.append([_whole(cases.silhouette(design, rng, any_pose=False)) for _ in range(4)])
+            groups.append([_whole(cases.silhouette(design, rng, any_pose=False)) for _ in range(6)])
     except PictureError:
         return []
     if len(parts) > 1 and rng.random() < 0.3:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from numpy.random import Generator
 from logoseek.errors import PictureError
 from logoseek.indexer.picture import Picture
 from training import cases, sources, wear
-from training.artwork import SIDE, Design, scaled
+from training.artwork import SIDE, Design, scaled, word
 
 MARK = "mark"
 
@@ -28,13 +28,13 @@ class Trial:
 
 def _pictures(design: Design, folder: Path, rng: Generator) -> Iterator[tuple[str, np.ndarray]]:
     drawn, luck = design.drawn(), rng.random()
-    if cases.has_silhouette(design) and luck < 0.2:
+    if cases.has_silhouette(design) and luck < 0.25:
         for kind in (MARK, MARK, "shape", "shape"):
             yield kind, cases.silhouette(design, rng, any_pose=True)
     elif luck > 0.95:
         yield MARK, drawn
-        for kind in (MARK, MARK, "photo", "photo", "photo", "photo"):
-            yield kind, cases.photo(design, folder, rng)
+        for kind in (MARK, MARK, MARK, "photo", "photo", "photo", "photo"):
+            yield kind, cases.photo(design, folder, rng, varied=True)
     elif luck > 0.91:
         for kind in (MARK, "scan", "scan"):
             yield kind, wear.scanned(wear.on_paper(drawn, rng), rng)
@@ -56,6 +56,10 @@ def _versions(design: Design, folder: Path, rng: Generator) -> Iterator[tuple[st
             yield "emblem", scaled(design.emblem, rng.uniform(0.4, 1))
         if rng.random() < 0.4:
             yield "wordmark", cases.banner(design.drawn(rng), rng)
+        if rng.random() < 0.3:
+            kept = replace(design, seed=int(rng.integers(1 << 30)), tagline=None)
+            changed = {"name": word(folder, rng)} if rng.random() < 0.7 else {"kind": "word"}
+            yield "relative", cases.banner(replace(kept, **changed).drawn(), rng)
         return
     if rng.random() < (0.7 if design.kind == "icon" and sources.twin(folder, design.icon) else 0.2):
         yield "redrawn", cases.redrawn(design, folder, rng)

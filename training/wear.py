@@ -138,12 +138,12 @@ def shaded(rgb, rng):
 
 
 def scanned(rgb, rng):
-    page = cv2.GaussianBlur(grey(projected(rgb, rng.normal(0, 1.5), 0.005, rng, WHITE)), (0, 0), rng.uniform(0.7, 2))
+    page = cv2.GaussianBlur(grey(projected(rgb, rng.normal(0, 1.5), 0.005, rng, WHITE)), (0, 0), rng.uniform(0.7, 3))
     page = 255 - (255 - page) * (255 / max(255 - page.min(), 60))
     if rng.random() < 0.4:
         page = cv2.resize(page, None, fx=0.55, fy=0.55, interpolation=cv2.INTER_AREA)
     page += field(page.shape, int(rng.integers(40, 140)), rng) * rng.uniform(5, 45) + field(page.shape, 3, rng) * 12
-    black = (page < rng.uniform(70, 185)) ^ (rng.random(page.shape) < rng.choice([0, 0.002, 0.012]))
+    black = (page < rng.uniform(50, 205)) ^ (rng.random(page.shape) < rng.choice([0, 0.002, 0.012]))
     return np.dstack([np.where(black, 0, 255).astype(np.uint8)] * 3)
 
 
@@ -176,7 +176,7 @@ def damaged(rgba: np.ndarray, rng: Generator, *, any_pose: bool) -> np.ndarray:
 
 def photographed(rgba: np.ndarray, folder: Path, rng: Generator, palette: Generator, *, turn: float) -> np.ndarray:
     """A tight crop of the mark on some surface. A brand's `palette` gives it its usual colours more often than not."""
-    paints = palette if rng.random() < 0.6 else rng
+    paints, hard = palette if rng.random() < 0.7 else rng, rng.uniform(0.6, 1.6)
     ground = np.array(colour(paints), np.float32)
     rgba = scaled(rgba, 170 / (rgba.shape[0] * rgba.shape[1]) ** 0.5 * min(1, 2 * rgba.shape[0] / rgba.shape[1]) ** 0.25)
     solid = rgba[rgba[..., 3] > 128][:, :3]
@@ -186,22 +186,26 @@ def photographed(rgba: np.ndarray, folder: Path, rng: Generator, palette: Genera
         rgba = painted(rgba, paints) if len(solid) and solid.max() < 30 and paints.random() < 0.5 else rgba
         ground = 255 - (255 - ground) * paints.uniform(0, 0.5)
     rgba = cv2.copyMakeBorder(rgba, 20, 20, 20, 20, cv2.BORDER_CONSTANT)
-    rgba = projected(bent(rgba, rng.uniform(0, 0.025), rng, (0,) * 4), rng.normal(0, turn), rng.uniform(0, 0.13), rng, (0,) * 4)
+    rgba = projected(bent(rgba, rng.uniform(0, 0.025 * hard), rng, (0,) * 4), rng.normal(0, turn * hard), rng.uniform(0, 0.13 * hard), rng, (0,) * 4)
     rgba = scaled(rgba, np.exp(rng.normal(0, 0.15)), 1)
     x, y, width, height = cv2.boundingRect(rgba[..., 3].copy())
     surface = np.empty((*rgba.shape[:2], 3), np.float32)
     surface[:] = ground
-    surface += (field(surface.shape, int(rng.integers(10, 90)), rng) * rng.exponential(6))[..., None]
-    for _ in range(rng.poisson(1.2)):
+    surface += (field(surface.shape, int(rng.integers(10, 90)), rng) * rng.exponential(8 * hard))[..., None]
+    for _ in range(rng.poisson(1.6 * hard)):
         surface = _cluttered(as_bytes(surface), (x, y, width, height), folder, rng)
-    rgb = over(rgba, surface).astype(np.float32)
     if rng.random() < 0.25:
+        shadow = np.roll(rgba, rng.integers(-7, 8, 2), (0, 1))
+        shadow[..., :3] = rng.uniform(0, 120)
+        surface = over(shadow, surface)
+    rgb = over(rgba, surface).astype(np.float32)
+    if rng.random() < 0.35:
         relief = cv2.Sobel(cv2.GaussianBlur(rgba[..., 3], (0, 0), 2), cv2.CV_32F, *rng.permutation([0, 1]))
-        rgb += (relief * rng.uniform(0.1, 0.4) + field(rgb.shape, 7, rng) * rgba[..., 3] * 0.12)[..., None]
+        rgb += (relief * rng.uniform(0.1, 0.4) + field(rgb.shape, 7, rng) * rgba[..., 3] * 0.18)[..., None]
     light = np.exp(field(rgb.shape, int(rng.integers(2, 5)), rng) * rng.uniform(0.03, 0.25))[..., None]
     rgb = rgb * light * rng.uniform(0.5, 1) * rng.uniform(0.85, 1.1, 3) + rng.uniform(0, 40)
-    rgb = as_bytes(cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.5, 2)) + rng.standard_normal(rgb.shape, np.float32) * rng.uniform(1, 8))
-    left, right, top, bottom = (rng.normal(0.03, 0.045, 4) * (width, width, height, height)).astype(int)
+    rgb = as_bytes(cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.5, 2.2 * hard)) + rng.standard_normal(rgb.shape, np.float32) * rng.uniform(1, 8))
+    left, right, top, bottom = (rng.normal(0.04, 0.055 * hard, 4) * (width, width, height, height)).astype(int)
     crop = rgb[max(0, y - top) : y + height + bottom, max(0, x - left) : x + width + right]
     return compressed(crop if min(crop.shape[:2]) > 8 else rgb, rng, (50, 95), (0.3, 1))
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from logoseek.jit import compiled
+from logoseek.jit import compiled, shared
 
 BACKDROPS = np.array([(255, 255, 255), (0, 0, 0), (128, 128, 128), (255, 0, 255)], np.int32)
 HIDDEN_CONTRAST = 28
 """Ink this close to the backdrop is taken to vanish on it."""
 HIDDEN_SHARE = 0.12
+HALO_SHARE = 0.25
 BORDER_SAMPLES = 24
 CORNER_VOTES = 4
 WHITE_VOTES = 1.5
@@ -24,8 +25,17 @@ def flatten(premultiplied: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
     return _composite(premultiplied, backdrop), tuple(backdrop.tolist())
 
 
+@shared
+def _is_hidden(pixels: np.ndarray, y: int, x: int, backdrops: np.ndarray, n: int) -> int:
+    contrast = 0.0
+    for c in range(3):
+        contrast = max(contrast, abs(pixels[y, x, c] * 255.0 / pixels[y, x, 3] - backdrops[n, c]))
+    return int(contrast < HIDDEN_CONTRAST)
+
+
 @compiled
 def _hidden_shares(pixels: np.ndarray, backdrops: np.ndarray) -> np.ndarray:
+    """For each backdrop, the share of the outline that would vanish on it. A halo round other ink may vanish."""
     height, width = pixels.shape[:2]
     solid = 1
     for y in range(0, height, 2):
@@ -33,18 +43,19 @@ def _hidden_shares(pixels: np.ndarray, backdrops: np.ndarray) -> np.ndarray:
             solid = max(solid, pixels[y, x, 3] // 2)
     hidden, outline = np.zeros(len(backdrops)), 1e-9
     for y in range(0, height, 2):
-        for x in range(width):
-            alpha = pixels[y, x, 3]
-            if alpha < solid:
+        start = 0
+        for x in range(width + 1):
+            if x < width and pixels[y, x, 3] >= solid:
                 continue
-            if 0 < x < width - 1 and min(pixels[y, x - 1, 3], pixels[y, x + 1, 3]) >= solid:
-                continue
-            outline += 1
-            for n in range(len(backdrops)):
-                contrast = 0.0
-                for c in range(3):
-                    contrast = max(contrast, abs(pixels[y, x, c] * 255.0 / alpha - backdrops[n, c]))
-                hidden[n] += contrast < HIDDEN_CONTRAST
+            if x > start:
+                outline += 2
+                for n in range(len(backdrops)):
+                    ends = _is_hidden(pixels, y, start, backdrops, n) + _is_hidden(pixels, y, x - 1, backdrops, n)
+                    seen = 0
+                    for inner in range(start, x if ends == 2 else start):
+                        seen += 1 - _is_hidden(pixels, y, inner, backdrops, n)
+                    hidden[n] += ends if seen < HALO_SHARE * (x - start) else 0
+            start = x + 1
     for n in range(len(hidden)):
         hidden[n] /= outline
     return hidden

@@ -20,6 +20,7 @@ BADGE_EXTENT = 0.6
 BADGE_FILL = 0.6
 COLOUR_GAP = 70
 STRAY_SHARE = 0.15
+RAISED = 0.45
 NEAR_CUT = 0.4
 EMBLEM_MERIT, STACKED_MERIT = 0.1, 0.06
 MOST_COMPONENTS = 400
@@ -50,6 +51,7 @@ def proposals(scene: Scene, outer: Bounds) -> list[Region]:
     if not live.any():
         return []
     found = [*_at_gaps(scene, live, outer, 1.0, True), *_components(scene, live, outer), *_ends(scene, outer)]
+    found += _off_the_line(scene, live, outer)
     found += _by_colour(scene, outer)
     if scene.roughness:
         found += _clear_of_border(scene, live)
@@ -141,16 +143,16 @@ def _at_gaps(scene: Scene, members: np.ndarray, outer: Bounds, promise: float, d
         middles = boxes[:, axis] + boxes[:, axis + 2]
         cuts = sorted({(merit, at) for at, merit in _cuts(boxes, members, axis, min(width, height)).tolist()}, reverse=True)
         options = []
-        for merit, at in cuts[: 1 if axis else 5]:
+        for merit, at in cuts[: 2 if axis else 5]:
             before = middles <= 2 * at
             sides = sorted((_group(scene, members & side, 0) for side in (before, ~before)), key=lambda r: _size(r)[0])
             w, h = _size(sides[0])
             emblem = axis == 0 and 0.6 * h < w < 2.6 * h and h > 0.85 * height
             options.append(((merit + STACKED_MERIT if axis else merit) + EMBLEM_MERIT * emblem, sides))
         options.sort(key=lambda option: -option[0])
-        for place, (merit, (small, large)) in enumerate(options[: 3 if deeper else 1]):
+        for place, (merit, (small, large)) in enumerate(options[: 1 if not deeper else 2 if axis else 3]):
             strength = promise * elongation * min(1.0, 0.35 + 2 * merit) * 0.85**place
-            for side in (small, large) if place == 0 else (small,):
+            for side in (small, large) if place == 0 or axis else (small,):
                 w, h = _size(side)
                 minor = h < 0.4 * height or w < 0.4 * h
                 yield replace(side, promise=strength * (0.55 if minor else 1.0 if w < 2.6 * h else 0.85))
@@ -177,6 +179,19 @@ def _components(scene: Scene, live: np.ndarray, outer: Bounds) -> Iterator[Regio
         rest[largest] = False
         yield _group(scene, live & ~rest, 0.3)
         yield _group(scene, rest, 0.5)
+
+
+def _off_the_line(scene: Scene, live: np.ndarray, outer: Bounds) -> Iterator[Region]:
+    """What rises well above a line of lettering: an emblem set into the words, or over them."""
+    if np.count_nonzero(live) < 5 or outer[2] - outer[0] < 1.2 * (outer[3] - outer[1]):
+        return
+    tops, bottoms, areas = scene.boxes[:, 1], scene.boxes[:, 3], scene.boxes[:, 4]
+    letters = np.flatnonzero(areas > 0.3 * areas.sum() / np.count_nonzero(live))
+    line = np.sort(tops[letters])[len(letters) // 3]
+    height = np.sort((bottoms - tops)[letters])[len(letters) // 2]
+    raised = live & (tops < line - RAISED * height)
+    if raised.any():
+        yield _group(scene, raised, 0.72)
 
 
 def _ends(scene: Scene, outer: Bounds) -> Iterator[Region]:
