@@ -17,6 +17,17 @@ class StoreError(LogoseekError):
     """An index cannot be opened, read or written."""
 
 
+class ShardsAway(StoreError):
+    """Some shards of a sharded index do not answer. It is made from a dict of their names and the causes."""
+
+    @property
+    def causes(self) -> dict[str, str]:
+        return self.args[0]
+
+    def __str__(self) -> str:
+        return "; ".join(f"{name} is away: {cause}" for name, cause in self.causes.items())
+
+
 class DeviceError(LogoseekError):
     """The requested device is not there."""
 

@@ -79,3 +79,15 @@ class Hit(Comparison):
 
     def to_json(self) -> dict[str, Any]:
         return {"id": self.id, **super().to_json(), "meta": self.meta}
+
+
+class PartialHits(list[Hit]):
+    """The hits of a search that was allowed to go without some shards, and did."""
+
+    def __init__(self, hits: list[Hit], missing: tuple[str, ...]) -> None:
+        super().__init__(hits)
+        self.missing = missing
+
+
+def missing_shards(hits: list[Hit]) -> tuple[str, ...]:
+    return hits.missing if isinstance(hits, PartialHits) else ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -55,6 +55,14 @@ class Links:
         return Links(self.places[:, rows], self.transforms[rows], self.aligned, outcomes, scores)
 
 
+@dataclass(frozen=True)
+class Cut:
+    """The arguments of one stage's sieve."""
+
+    keep: int | None
+    floor: float
+
+
 def rank(
     queries: Sequence[Query],
     collection: Collection,
@@ -69,16 +77,31 @@ def rank(
         return []
     finish(queries, ensemble)
     numbers = [among] * len(queries) if among is not None else candidates(queries, collection, ensemble, k)
+    batches = sieved(queries, numbers, collection, ensemble, cuts(ensemble, k, floors=among is None), device)
+    return [ranking for ranker, links in batches for ranking in ranker.report(links)]
+
+
+def cuts(ensemble: Ensemble, k: int, *, floors: bool) -> list[Cut]:
+    keeps = [stage.keep and max(k, stage.keep) for stage in ensemble.stages[:-1]] + [k]
+    return [Cut(keep, stage.floor if floors else 0.0) for keep, stage in zip(keeps, ensemble.stages, strict=True)]
+
+
+def sieved(
+    queries: Sequence[Query],
+    numbers: Sequence[np.ndarray],
+    collection: Collection,
+    ensemble: Ensemble,
+    cuts: Sequence[Cut],
+    device: Device,
+) -> Iterator[tuple[Ranker, Links]]:
+    """What is left of each query's candidates after the last stage, for a run of queries at a time."""
     step = max(1, PAIRS_AT_ONCE // max(1, *map(len, numbers)))
-    rankings: list[Ranking] = []
     for start in range(0, len(queries), step):
         ranker = Ranker(queries[start : start + step], collection, ensemble, device)
         links = ranker.pair(numbers[start : start + step])
-        for stage in ensemble.stages:
-            keep = k if stage is ensemble.stages[-1] else stage.keep and max(k, stage.keep)
-            links = sieve(ranker.score(links, stage), keep, stage.floor if among is None else 0.0)
-        rankings += ranker.report(links)
-    return rankings
+        for stage, cut in zip(ensemble.stages, cuts, strict=True):
+            links = sieve(ranker.score(links, stage), cut.keep, cut.floor)
+        yield ranker, links
 
 
 def sieve(links: Links, keep: int | None, floor: float) -> Links:
