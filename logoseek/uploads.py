@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from logoseek.errors import LogoseekError, PictureError
 from logoseek.indexer.decode import decode
 from logoseek.indexer.picture import Picture
 from logoseek.query.ensemble import Ensemble
@@ -35,3 +38,14 @@ class Upload:
         decoded = decode(self.data, page=self.page)
         image = data_uri(png(decoded.pixels))
         return {"image": image, "region": decoded.region, "size": decoded.size, "pages": decoded.pages}
+
+
+def attempt(call: Callable[[], Any]) -> Any:
+    """A file that trips a fault fails alone, not with the other callers' files that came in the same chunk."""
+    try:
+        return call()
+    except (LogoseekError, MemoryError):
+        raise
+    except Exception:
+        traceback.print_exc()
+        raise PictureError("the picture cannot be analysed; the server's log has the cause") from None

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from logoseek.errors import UsageError
 
-if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart", "prometheus_client"))):
+if not all(map(find_spec, ("fastapi", "uvicorn", "httptools", "python_multipart", "prometheus_client"))):
     raise UsageError("the service needs the server extra: pip install '.[server]'")
 
 from logoseek.server.app import create_app

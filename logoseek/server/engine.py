@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import json
-import operator
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import cloudpickle
+
+from logoseek import workers
 from logoseek.errors import PictureError, UsageError
 from logoseek.indexer.describe import specimens
 from logoseek.query.ensemble import Ensemble
@@ -21,14 +23,17 @@ from logoseek.server.batcher import Batcher
 from logoseek.server.metrics import Metrics
 from logoseek.server.replies import busy
 from logoseek.server.settings import Settings
-from logoseek.uploads import Upload
-from logoseek.workers import cores, isolated
+from logoseek.uploads import Upload, attempt
+from logoseek.workers import cores
+from logoseek.workers.batch import Batch, unpack
 
 if TYPE_CHECKING:
     from logoseek.index import Index
 
 Result = TypeVar("Result")
 
+LARGEST_CHUNK = 6
+"""While every worker is busy, this many uploads go to one at a time. A slow file delays the rest of its chunk."""
 LARGEST_BATCH = 64
 WORTH_A_LANE = 12
 PREPARE_SECONDS = 25.0
@@ -48,6 +53,7 @@ class Engine:
         self._ranking = ThreadPoolExecutor(cores() + 1, "logoseek-rank")
         self._others = ThreadPoolExecutor(cores() + 4, "logoseek-serve")
         self._preparing = ThreadPoolExecutor(1, "logoseek-prepare")
+        self._chunker = Batcher(self._decoding, lanes=cores() + 1, largest=LARGEST_CHUNK, worth_a_lane=1)
         self._batcher = Batcher(self._ranking, lanes=cores(), largest=LARGEST_BATCH, worth_a_lane=WORTH_A_LANE)
 
     async def start(self) -> None:
@@ -64,8 +70,7 @@ class Engine:
 
     async def in_worker(self, function: Callable[..., Result], *args: Any) -> Result:
         """A decoder that crashes or hangs there costs one PictureError."""
-        task = partial(function, *args)
-        return await asyncio.get_running_loop().run_in_executor(self._decoding, isolated, operator.call, task)
+        return await self._chunker.submit(None, _in_one_worker, cloudpickle.dumps(partial(function, *args)))
 
     async def upload(self, image: bytes | None, id: str | None, names: str = "image or id", **view: Any) -> Upload:
         """The picture that a request gives, as a file or as a stored mark's id."""
@@ -108,6 +113,11 @@ class Engine:
         self.index.prepare(preset)
         queries = [describe_query(picture, resolve(preset)) for picture in specimens()]
         self.index.search_described(queries, 1, preset=preset)
+
+
+def _in_one_worker(calls: list[bytes]) -> list[Any]:
+    outcomes = Batch(attempt, limit=cores() + 1, seconds=workers.ITEM_SECONDS).run(calls)
+    return [unpack(outcome) for outcome in outcomes]
 
 
 async def named(field: str, reading: Any) -> Any:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from logoseek.errors import LogoseekError, UsageError
 from logoseek.server.app import create_app
@@ -21,13 +22,34 @@ if TYPE_CHECKING:
 BACKLOG = 1024
 SPARE_CONNECTIONS = 1024
 SHUTDOWN_SECONDS = 60
+HEAD_BYTES = 64 << 10
+
+
+class BoundedHttp(HttpToolsProtocol):
+    """uvicorn's faster parser, which by itself would buffer headers of any size."""
+
+    _outside_body = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._outside_body += len(data)
+        super().data_received(data)
+        if self._outside_body > HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"the request's headers are larger than the limit of {HEAD_BYTES >> 10} KiB")
+
+    def on_body(self, body: bytes) -> None:
+        self._outside_body = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._outside_body = 0
+        super().on_message_complete()
 
 
 class Server(uvicorn.Server):
     def __init__(self, index: Index, settings: Settings, ready: Callable[[str], None]) -> None:
         config = uvicorn.Config(
             create_app(index, settings),
-            http="h11",  # httptools puts no limit on the size of headers.
+            http=BoundedHttp,
             ws="none",
             lifespan="on",
             log_level="warning",
@@ -70,6 +92,7 @@ def serve(
     """Answer requests until SIGTERM or SIGINT, then finish those in hand. `ready` is given the service's URL."""
     settings = settings or Settings()
     with listen(host, port, settings) as listener:
+        index.prepare(settings.preset)  # Here it can be interrupted, and a failure is one line.
         server = Server(index, settings, ready)
         if threading.current_thread() is threading.main_thread():
             # Having stopped, uvicorn sends itself the signal again, which by default would skip closing the index.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 from typing import Any
 
@@ -10,12 +9,16 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, Response
 
 from logoseek.errors import UnknownMark, UsageError
-from logoseek.report import Finding, overlay, search_report
+from logoseek.report import Finding, overlay, search_report, search_settings
 from logoseek.report.images import data_uri
+from logoseek.results import Hit
 from logoseek.server import forms, schemas
 from logoseek.server.engine import Engine, named
 from logoseek.server.replies import Json
 from logoseek.uploads import Upload
+
+ELASTICSEARCH_TRIAL = ("test query", ["how big"])
+"""Elasticsearch sends this to a new inference endpoint, and will not create the endpoint if it is refused."""
 
 router = APIRouter(prefix="/v1", tags=["searching"])
 
@@ -41,14 +44,9 @@ async def report(request: Request) -> Response:
     upload = await engine.upload(form.image, form.id, crop=form.crop, page=form.page - 1)
     hits, pages = await engine.search(upload, form.preset, **form.options())
     finding = Finding(form.name or form.id or "Uploaded picture", await engine.in_worker(Upload.read, upload), hits)
-    settings = {
-        "Preset": form.preset or engine.default_preset,
-        "Filter": form.where and json.dumps(form.where, ensure_ascii=False),
-        "Grouped by": form.group_by,
-        "Crop": form.crop and ",".join(map(str, form.crop)),
-        "Page": pages > 1 and f"{form.page} of {pages}",
-        "Least score": form.min_score,
-    }
+    preset = form.preset or engine.default_preset
+    settings = search_settings(preset, form.where, form.group_by, form.crop, form.min_score)
+    settings["Page"] = pages > 1 and f"{form.page} of {pages}"
     text = await engine.call(lambda: "".join(search_report(engine.index, [finding], settings)))
     return HTMLResponse(text, headers={"Content-Disposition": 'attachment; filename="logoseek-report.html"'})
 
@@ -73,13 +71,10 @@ async def rerank(request: Request) -> Response:
     """Score the marks with these ids against a picture. Without `top_n`, every one is answered, in input order."""
     engine: Engine = request.app.state.engine
     form = await forms.Rerank.of(request)
-    if form.query.startswith("id:"):
-        upload = await engine.upload(None, form.query.removeprefix("id:"))
-    elif form.query[:5].lower() == "data:":
-        upload = Upload(forms.from_data_uri(form.query))
-    else:
-        raise UsageError("query: write id:ID for a stored mark, or give a picture as a data URI")
-    hits, _ = await engine.search(upload, form.preset, k=max(1, len(form.documents)), among=form.documents)
+    hits: list[Hit] = []
+    if (form.query, form.documents) != ELASTICSEARCH_TRIAL:
+        upload = await _rerank_query(engine, form.query)
+        hits, _ = await engine.search(upload, form.preset, k=max(1, len(form.documents)), among=form.documents)
     scored = {hit.id: {"relevance_score": hit.score, "verdict": hit.verdict} for hit in hits}
     unknown = {"relevance_score": 0.0, "unknown": True}
     results: list[dict[str, Any]] = [{"index": n, **scored.get(id, unknown)} for n, id in enumerate(form.documents)]
@@ -94,6 +89,14 @@ async def preview(request: Request) -> Response:
     engine: Engine = request.app.state.engine
     form = await forms.Preview.of(request)
     return Json(await engine.in_worker(Upload.preview, Upload(form.image, page=form.page - 1)))
+
+
+async def _rerank_query(engine: Engine, query: str) -> Upload:
+    if query.startswith("id:"):
+        return await engine.upload(None, query.removeprefix("id:"))
+    if query[:5].lower() == "data:":
+        return Upload(forms.from_data_uri(query))
+    raise UsageError("query: write id:ID for a stored mark, or give a picture as a data URI")
 
 
 def _add_thumbnails(engine: Engine, hits: list[dict[str, Any]]) -> None:

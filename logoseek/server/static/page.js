@@ -93,8 +93,8 @@ async function find(signal) {
     return setState("none", "No hits", ["Nothing to show", advice]);
   }
   const counts = VERDICTS.map((verdict) => [hits.filter((hit) => hit.verdict === verdict).length, verdict]);
-  const tally = counts.filter(([count]) => count).map((pair) => pair.join(" ")).join(", ");
-  setState("done", hits[0].verdict === "weak" ? "No match. These are the closest marks" : `${counted(hits.length, "hit")}: ${tally}`);
+  const tally = counts.filter(([count]) => count).map(([count, verdict]) => `${count} ${verdict === "match" && count > 1 ? "matches" : verdict}`).join(", ");
+  setState("done", hits[0].verdict === "weak" ? "No match. These are the closest marks" : tally);
   $("hits").append(...hits.map(card));
 }
 
