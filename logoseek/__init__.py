@@ -5,12 +5,13 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from logoseek.errors import DeviceError, LogoseekError, PictureError, StoreError, UnknownMark, UsageError
+from logoseek.errors import DeviceError, LogoseekError, PictureError, ShardsAway, StoreError, UnknownMark, UsageError
 from logoseek.marks import Added, Mark, NewMark, Record
-from logoseek.results import Box, Comparison, Hit, Pose
+from logoseek.results import Box, Comparison, Hit, PartialHits, Pose
 
 if TYPE_CHECKING:
-    from logoseek.index import Index, compare
+    from logoseek.calls import compare
+    from logoseek.index import Index
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,16 +24,18 @@ __all__ = [
     "LogoseekError",
     "Mark",
     "NewMark",
+    "PartialHits",
     "PictureError",
     "Pose",
     "Record",
+    "ShardsAway",
     "StoreError",
     "UnknownMark",
     "UsageError",
     "compare",
 ]
 
-_LAZY = {"Index": "logoseek.index", "compare": "logoseek.index"}
+_LAZY = {"Index": "logoseek.index", "compare": "logoseek.calls"}
 
 
 def __getattr__(name: str) -> Any:

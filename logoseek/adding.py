@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,17 +14,20 @@ from logoseek.marks import Added, NewMark, Record
 from logoseek.query import tasks
 from logoseek.store.change import encode_details
 from logoseek.store.codec import from_json
-from logoseek.store.store import COMMIT_MARKS, Store
+from logoseek.store.store import COMMIT_MARKS
 
 COMMIT_SECONDS = 0.5
 
 
 def add_all(
-    store: Store, items: Iterable[Any], members: Sequence[Member], *, jobs: int | None = None
+    commit: Callable[[Sequence[Record]], None],
+    items: Iterable[Any],
+    members: Sequence[Member],
+    in_order: Callable[..., Iterator[tuple[Any, Any]]],
 ) -> Iterator[Added]:
-    """What became of each item, in order, and only once it is on disk."""
+    """What became of each item, in order, and only once it is on disk. `in_order` works as `tasks.in_order` does."""
     light = [member for member in members if not member.heavy]
-    described = tasks.in_order(partial(tasks.describe_new, light), map(_task, items), light, jobs=jobs)
+    described = in_order(partial(tasks.describe_new, light), map(_task, items), light)
     records: list[Record] = []
     results: list[Added] = []
     due = time.monotonic() + COMMIT_SECONDS
@@ -39,10 +42,10 @@ def add_all(
             records.append(Record(id, meta, origin, picture, features))
             results.append(Added(id, None, pages))
         if len(results) == COMMIT_MARKS or time.monotonic() > due:
-            store.add(records)
+            commit(records)
             yield from results
             records, results, due = [], [], time.monotonic() + COMMIT_SECONDS
-    store.add(records)
+    commit(records)
     yield from results
 
 

@@ -1,40 +1,30 @@
-"""The index that users hold.
-
-Describing and ranking are imported on first use: counting, listing and removing marks need neither Numba nor FAISS.
-"""
+"""The index that users hold: the calls of `IndexCalls` over one folder."""
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from logoseek.errors import LogoseekError, StoreError, UnknownMark, UsageError
-from logoseek.marks import Added, Mark, NewMark, Progress, Record, no_progress
-from logoseek.results import Comparison, Hit
+from logoseek.calls import Changes, IndexCalls, several
+from logoseek.errors import UnknownMark, UsageError
+from logoseek.marks import Mark, Progress, Record, no_progress
 from logoseek.store import codec
 from logoseek.store.cache import ResultCache
+from logoseek.store.change import Change
 from logoseek.store.check import check
 from logoseek.store.folder import CACHE
 from logoseek.store.snapshot import Snapshot
-from logoseek.store.store import COMMIT_MARKS, Store
-from logoseek.where import Where
+from logoseek.store.store import Store
 
 if TYPE_CHECKING:
-    from logoseek.indexer.decode import Source
-    from logoseek.query.ensemble import Ensemble
-    from logoseek.query.probe import Query
-    from logoseek.query.request import Request
-    from logoseek.query.search import Searcher
-
-    Preset = str | os.PathLike | Ensemble
+    from logoseek.query.search import StoredSearcher
 
 
-class Index:
+class Index(IndexCalls):
     """A folder of marks that can be searched by picture. Any number of threads and processes may use it at once."""
 
     def __init__(
@@ -43,7 +33,7 @@ class Index:
         self._store, self._readonly, self._exact = store, readonly, exact
         self._device, self._progress = device, progress
         self._cache = ResultCache(store.folder / CACHE) if cache and store.writable else None
-        self._searcher: Searcher | None = None
+        self._searcher: StoredSearcher | None = None
         self._lock = threading.Lock()
 
     @classmethod
@@ -77,15 +67,6 @@ class Index:
         if self._cache:
             self._cache.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return f"<logoseek.Index {str(self.path)!r}>"
-
     @property
     def path(self) -> Path:
         return self._store.folder
@@ -96,111 +77,19 @@ class Index:
         with self._store.read() as snapshot:
             return snapshot.head.generation
 
-    def add(self, picture: Source, id: str | None = None, meta: dict[str, Any] | None = None, *, page: int = 0) -> str:
-        """Store a mark, in place of any with its id, and return the id. It is on disk when this returns."""
-        [added] = self._add([NewMark(picture, id, meta, page)], jobs=0)
-        if added.error:
-            raise added.error
-        return added.id
-
-    def add_many(self, items: Iterable[Source | NewMark], *, jobs: int | None = None) -> list[Added]:
-        """Add on every core. A picture that fails has an error in its result, and the rest go on."""
-        return list(self.iter_add(items, jobs=jobs))
-
-    def iter_add(self, items: Iterable[Source | NewMark], *, jobs: int | None = None) -> Iterator[Added]:
-        """The lazy form of `add_many`: each result comes, in order, once its mark is on disk."""
-        from logoseek.query.presets import resolve
-        from logoseek.query.stored import is_complete
-
-        yield from self._add(_several(items), jobs=jobs)
-        with self._store.read() as snapshot:
-            ready = is_complete(snapshot, resolve("default"))
-        if ready:
-            with suppress(StoreError):  # The marks are stored. A search that meets the same fault will report it.
-                self.prepare()
-
-    def add_records(self, records: Iterable[Record]) -> int:
-        """Store marks that are already described, such as another index's `records`. Returns how many."""
-        store, remaining, count = self._writable(), iter(records), 0
-        while batch := list(islice(remaining, COMMIT_MARKS)):
-            store.add(batch)
-            count += len(batch)
-        return count
-
-    def update(self, id: str, **details: Any) -> None:
-        """Replace a mark's `meta`, its `origin` or both, without describing it again."""
-        self.update_many([(id, details)])
-
-    def update_many(self, changes: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
+    def update_many(self, changes: Changes) -> None:
         """Apply pairs of an id and the arguments of `update`: all of them, or none if one is wrong."""
         changes = list(changes)
-        with self._writable().write() as change:
-            for id, details in changes:
-                if unknown := set(details) - {"meta", "origin"}:
-                    raise UsageError(f"an update sets meta or origin, not {unknown.pop()!r}")
-                number = _number(change, id)
-                _, meta, origin = change.details(number)
-                meta = details.get("meta", meta)
-                change.set_details(number, id, {} if meta is None else meta, details.get("origin", origin))
-
-    def remove(self, id: str) -> None:
-        if not self.remove_many([id]):
-            raise UnknownMark(id)
+        self._require_writable()
+        with self._store.write() as change:
+            apply_changes(change, changes)
 
     def remove_many(self, ids: Iterable[str]) -> list[str]:
         """Remove marks in one commit, and return the ids that were there."""
-        ids = list(_several(ids))
-        with self._writable().write() as change:
+        ids = list(several(ids))
+        self._require_writable()
+        with self._store.write() as change:
             return [id for id in ids if change.remove(id)]
-
-    def search(
-        self,
-        picture: Source,
-        k: int = 10,
-        *,
-        preset: Preset = "default",
-        where: Where | None = None,
-        crop: Sequence[int] | None = None,
-        min_score: float = 0.0,
-        group_by: str | None = None,
-        among: Sequence[str] | None = None,
-    ) -> list[Hit]:
-        """The best k marks among those that pass `where`, best first.
-
-        `crop` is x, y, width and height in the picture's pixels. `group_by` keeps the best mark for each value of a
-        field. `among` scores exactly the marks with these ids, with no shortlist.
-        """
-        request = _request(
-            k, preset=preset, where=where, crop=crop, min_score=min_score, group_by=group_by, among=among
-        )
-        return self._searching().search(picture, request)
-
-    def search_many(
-        self, pictures: Iterable[Source], k: int = 10, *, jobs: int | None = None, **options: Any
-    ) -> list[list[Hit] | LogoseekError]:
-        """Search on every core, with the options of `search`. A picture that fails has its error for an answer."""
-        return list(self.iter_search(pictures, k, jobs=jobs, **options))
-
-    def iter_search(
-        self, pictures: Iterable[Source], k: int = 10, *, jobs: int | None = None, **options: Any
-    ) -> Iterator[list[Hit] | LogoseekError]:
-        """The lazy form of `search_many`. Wrong options raise at once."""
-        request, searcher = _request(k, **options), self._searching()
-        searcher.check(request)
-        return searcher.iter_search(_several(pictures), request, jobs)
-
-    def search_described(self, queries: Sequence[Query], k: int = 10, **options: Any) -> list[list[Hit]]:
-        """Rank, as one batch and past the cache, queries that `describe_query` made for the same preset."""
-        return self._searching().search_described(queries, _request(k, **options))
-
-    def compare(self, a: Source, b: Source, *, preset: Preset = "default") -> Comparison:
-        return compare(a, b, preset=preset, device=self._device)
-
-    def prepare(self, preset: Preset = "default", *, jobs: int | None = None) -> None:
-        """Compute the features and build the FAISS indexes that a preset needs now, rather than on first use."""
-        from logoseek.query.presets import resolve
-
-        self._searching().catalogue.prepare(resolve(preset), jobs)
 
     def get(self, id: str) -> Mark:
         with self._store.read() as snapshot:
@@ -217,7 +106,7 @@ class Index:
         """Every mark with its stored features, oldest first, from one snapshot."""
         with self._store.read() as snapshot:
             for number in map(int, snapshot.live().nonzero()[0]):
-                yield Record(*snapshot.details(number), snapshot.picture(number), snapshot.features(number))
+                yield snapshot.record(number)
 
     def __len__(self) -> int:
         with self._store.read() as snapshot:
@@ -226,9 +115,6 @@ class Index:
     def __contains__(self, id: object) -> bool:
         with self._store.read() as snapshot:
             return snapshot.number(id) is not None
-
-    def __iter__(self) -> Iterator[str]:
-        return (mark.id for mark in self.marks(pictures=False))
 
     def fields(self) -> list[str]:
         """The names of the metadata fields that some mark has."""
@@ -259,43 +145,46 @@ class Index:
         """Make a new or empty folder a compact copy of the index as it is now. Reading and writing may go on."""
         self._store.backup(Path(path))
 
-    def _writable(self) -> Store:
-        if self._readonly:
-            raise StoreError(f"{self.path} was opened read-only")
+    def _require_writable(self) -> None:
+        super()._require_writable()
         self._store.require_writable()
-        return self._store
 
-    def _add(self, items: Iterable[Any], *, jobs: int | None = None) -> Iterator[Added]:
-        from logoseek.adding import add_all
+    def _commit(self, records: Sequence[Record]) -> None:
+        self._store.add(records)
+
+    def _spread(self, jobs: int | None) -> Callable[..., Iterator[tuple[Any, Any]]]:
+        from logoseek.query.tasks import in_order
+
+        return partial(in_order, jobs=jobs)
+
+    def _refresh(self) -> None:
         from logoseek.query.presets import resolve
+        from logoseek.query.stored import is_complete
 
-        return add_all(self._writable(), items, resolve("default").members, jobs=jobs)
+        with self._store.read() as snapshot:
+            ready = is_complete(snapshot, resolve("default"))
+        if ready:
+            self.prepare()
 
-    def _searching(self) -> Searcher:
+    def _searching(self) -> StoredSearcher:
         with self._lock:
             if self._searcher is None:
-                from logoseek.query.search import Searcher
+                from logoseek.query.search import StoredSearcher
                 from logoseek.query.stored import Catalogue
 
                 catalogue = Catalogue(self._store, exact=self._exact, progress=self._progress)
-                self._searcher = Searcher(catalogue, self._cache, self._device, self._exact)
+                self._searcher = StoredSearcher(catalogue, self._cache, self._device, self._exact)
             return self._searcher
 
 
-def compare(a: Source, b: Source, *, preset: Preset = "default", device: str = "auto") -> Comparison:
-    """How alike two pictures are: the score and evidence that `a` would get in a search that found `b`."""
-    from logoseek.indexer.picture import Picture
-    from logoseek.query import compare as pair
-    from logoseek.query.device import choose
-    from logoseek.query.presets import resolve
-
-    return pair.compare(Picture.read(a), Picture.read(b), resolve(preset), choose(device))
-
-
-def _request(k: int, **options: Any) -> Request:
-    from logoseek.query.request import Request
-
-    return Request.of(k, **options)
+def apply_changes(change: Change, changes: Changes) -> None:
+    for id, details in changes:
+        if unknown := set(details) - {"meta", "origin"}:
+            raise UsageError(f"an update sets meta or origin, not {unknown.pop()!r}")
+        number = _number(change, id)
+        _, meta, origin = change.details(number)
+        meta = details.get("meta", meta)
+        change.set_details(number, id, {} if meta is None else meta, details.get("origin", origin))
 
 
 def _number(snapshot: Snapshot, id: str) -> int:
@@ -303,10 +192,3 @@ def _number(snapshot: Snapshot, id: str) -> int:
     if number is None:
         raise UnknownMark(id)
     return number
-
-
-def _several(items: Any) -> Any:
-    """Text is iterable too, and would be taken letter by letter."""
-    if isinstance(items, str | bytes | os.PathLike):
-        raise UsageError("a batch takes a list; put the one item in brackets")
-    return items

@@ -33,6 +33,7 @@ class Request:
     min_score: float
     group_by: str | None
     among: tuple[str, ...] | None
+    partial: bool
 
     @classmethod
     def of(
@@ -45,6 +46,7 @@ class Request:
         min_score: float = 0.0,
         group_by: str | None = None,
         among: Sequence[str] | None = None,
+        partial: bool = False,
     ) -> Request:
         if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
             raise UsageError(f"k must be a whole number from 1 up, not {k!r}")
@@ -55,7 +57,7 @@ class Request:
         ids = None if among is None else tuple(among)
         if isinstance(among, str) or not all(isinstance(id, str) for id in ids or ()):
             raise UsageError("among takes a list of ids")
-        return cls(int(k), resolve(preset), conditions(where), _crop(crop), float(min_score), group_by, ids)
+        return cls(int(k), resolve(preset), conditions(where), _crop(crop), float(min_score), group_by, ids, partial)
 
     @cached_property
     def key(self) -> bytes:

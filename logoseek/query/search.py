@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -15,11 +16,12 @@ import numpy as np
 from logoseek.errors import LogoseekError
 from logoseek.query import tasks
 from logoseek.query.device import choose
+from logoseek.query.ensemble import Ensemble
 from logoseek.query.probe import Query
-from logoseek.query.rank import Ranking, rank
+from logoseek.query.rank import rank
 from logoseek.query.request import Content, Request
 from logoseek.query.stored import Catalogue, StoredCollection
-from logoseek.results import Hit
+from logoseek.results import Comparison, Hit
 from logoseek.store import codec
 from logoseek.store.cache import ResultCache
 from logoseek.store.fields import group_of
@@ -44,9 +46,11 @@ class _Slot:
     answer: Answer | None = None
 
 
-class Searcher:
-    def __init__(self, catalogue: Catalogue, cache: ResultCache | None, device: str, exact: bool) -> None:
-        self.catalogue, self._cache, self._device = catalogue, cache, device
+class Searcher(ABC):
+    """All of a search that is the same wherever the marks are."""
+
+    def __init__(self, cache: ResultCache | None, device: str, exact: bool) -> None:
+        self._cache, self._device = cache, device
         self._mode = f"{device} {exact}".encode()
 
     def search(self, picture: Any, request: Request) -> list[Hit]:
@@ -86,11 +90,20 @@ class Searcher:
                 yield from future.result()
             yield from last
 
+    @abstractmethod
+    def prepare(self, ensemble: Ensemble, jobs: int | None) -> None: ...
+
+    @abstractmethod
     def check(self, request: Request) -> None:
         """Raise now what would otherwise fail every query of a batch, and compute the features that it needs."""
-        with self.catalogue.collection(request.ensemble, request.conditions) as collection:
-            if request.group_by is not None:
-                require_field(collection.snapshot, request.group_by)
+
+    @abstractmethod
+    def _stamp(self) -> str | None:
+        """Names the marks as they are now."""
+
+    @abstractmethod
+    def _hits(self, queries: Sequence[Query], request: Request) -> tuple[list[list[Hit]], str | None]:
+        """Each query's hits, and the stamp that they are true of, if there is one."""
 
     def _look_up(self, picture: Any, request: Request) -> tuple[_Slot, Any]:
         """A slot for the picture, and the source to describe unless the slot already has its answer."""
@@ -99,9 +112,8 @@ class Searcher:
         except LogoseekError as error:
             return _Slot(answer=error), None
         content = Content.of(source) if self._cache else None
-        if self._cache and content:
-            with self.catalogue.store.read() as snapshot:
-                cached = self._cache.get(self._key(content, request, snapshot.head.stamp))
+        if self._cache and content and (stamp := self._stamp()):
+            cached = self._cache.get(self._key(content, request, stamp))
             if cached is not None:
                 return _Slot(answer=[Hit.from_json(hit) for hit in codec.from_json(cached)]), None
         return _Slot(content), source
@@ -114,55 +126,84 @@ class Searcher:
             found, stamp = self._hits([query for _, query in described], request)
             for (slot, _), hits in zip(described, found, strict=True):
                 slot.answer = hits
-                if self._cache and slot.content and slot.content.is_unchanged():
+                if self._cache and stamp and slot.content and slot.content.is_unchanged():
                     value = codec.to_json([hit.to_json() for hit in hits])
                     self._cache.put(self._key(slot.content, request, stamp), value)
         return [slot.answer for slot in slots if slot.answer is not None]
 
+
+class StoredSearcher(Searcher):
+    def __init__(self, catalogue: Catalogue, cache: ResultCache | None, device: str, exact: bool) -> None:
+        super().__init__(cache, device, exact)
+        self.catalogue = catalogue
+
+    def prepare(self, ensemble: Ensemble, jobs: int | None) -> None:
+        self.catalogue.prepare(ensemble, jobs)
+
+    def check(self, request: Request) -> None:
+        self._hits([], request)
+
+    def _stamp(self) -> str:
+        with self.catalogue.store.read() as snapshot:
+            return snapshot.head.stamp
+
     def _hits(self, queries: Sequence[Query], request: Request) -> tuple[list[list[Hit]], str]:
-        """Each query's hits, and the stamp of the generation that they are true of."""
         device = choose(self._device)
         with self.catalogue.collection(request.ensemble, request.conditions, device) as collection:
             snapshot = collection.snapshot
             if request.group_by is not None:
                 require_field(snapshot, request.group_by)
-            among = None if request.among is None else _numbers(collection, request.among)
+            among = None if request.among is None else numbers_among(collection, request.among)
             available = collection.selection.count if among is None else len(among)
-            found: list[list[Hit]] = [[] for _ in queries]
-            unsettled = list(range(len(queries))) if available else []
-            wanted = request.k if request.group_by is None else request.k * GROUP_WIDENING
-            while unsettled:
-                wanted = min(wanted, available)
-                some = [queries[place] for place in unsettled]
-                rankings = rank(some, collection, request.ensemble, k=wanted, device=device, among=among)
-                short = []
-                for place, ranking in zip(unsettled, rankings, strict=True):
-                    found[place] = _best(ranking, snapshot, request)
-                    more = len(ranking) == wanted < available and ranking[-1][1].score >= request.min_score
-                    if more and len(found[place]) < request.k:
-                        short.append(place)
-                unsettled, wanted = short, wanted * GROUP_WIDENING
-            return found, snapshot.head.stamp
+
+            def ranked(places: list[int], k: int) -> list[list[Hit]]:
+                some = [queries[place] for place in places]
+                rankings = rank(some, collection, request.ensemble, k=k, device=device, among=among)
+                return [[stored_hit(snapshot, *found) for found in ranking] for ranking in rankings]
+
+            return best_hits(ranked, len(queries), available, request), snapshot.head.stamp
 
 
-def _numbers(collection: StoredCollection, ids: Sequence[str]) -> np.ndarray:
+def best_hits(
+    ranked: Callable[[list[int], int], list[list[Hit]]], queries: int, available: int, request: Request
+) -> list[list[Hit]]:
+    """Each query's answer. `ranked` gives some queries' best k marks, and is asked for more until groups are enough."""
+    found: list[list[Hit]] = [[] for _ in range(queries)]
+    unsettled = list(range(queries)) if available else []
+    wanted = request.k if request.group_by is None else request.k * GROUP_WIDENING
+    while unsettled:
+        wanted, short = min(wanted, available), []
+        for place, ranking in zip(unsettled, ranked(unsettled, wanted), strict=True):
+            found[place] = _best(ranking, request)
+            more = len(ranking) == wanted < available and ranking[-1].score >= request.min_score
+            if more and len(found[place]) < request.k:
+                short.append(place)
+        unsettled, wanted = short, wanted * GROUP_WIDENING
+    return found
+
+
+def stored_hit(snapshot: Snapshot, number: int, comparison: Comparison) -> Hit:
+    id, meta, _ = snapshot.details(number)
+    return Hit(**vars(comparison), id=id, meta=meta)
+
+
+def numbers_among(collection: StoredCollection, ids: Sequence[str]) -> np.ndarray:
     """The marks with these ids that pass the filter."""
     known = {collection.snapshot.number(id) for id in ids} - {None}
     numbers = np.array(sorted(known), np.int64)  # type: ignore[type-var]
     return numbers[collection.selection.mask[numbers]]
 
 
-def _best(ranking: Ranking, snapshot: Snapshot, request: Request) -> list[Hit]:
+def _best(ranking: list[Hit], request: Request) -> list[Hit]:
     """The first k that score well enough, with only the first of each group."""
     hits: list[Hit] = []
     groups = set()
-    for number, comparison in ranking:
-        if len(hits) == request.k or comparison.score < request.min_score:
+    for hit in ranking:
+        if len(hits) == request.k or hit.score < request.min_score:
             break
-        id, meta, _ = snapshot.details(number)
-        if request.group_by is not None and (group := group_of(meta, request.group_by)):
+        if request.group_by is not None and (group := group_of(hit.meta, request.group_by)):
             if group in groups:
                 continue
             groups.add(group)
-        hits.append(Hit(**vars(comparison), id=id, meta=meta))
+        hits.append(hit)
     return hits

@@ -14,6 +14,7 @@ from logoseek.errors import StoreError
 RECORDS = "logoseek.lmdb"
 CACHE = "cache.lmdb"
 SHORTLISTS = "shortlists"
+SHARDS = "shards.json"
 LOCK_SUFFIX = "-lock"
 PARTIAL_SUFFIX = ".partial"
 ABANDONED_SECONDS = 3600
@@ -22,6 +23,10 @@ _HARMLESS = {RECORDS, RECORDS + LOCK_SUFFIX, ".DS_Store", "Thumbs.db", "lost+fou
 
 def is_index(folder: str | os.PathLike) -> bool:
     return os.path.isfile(Path(folder, RECORDS))  # noqa: PTH113 - Path.is_file raises on a folder that cannot be read
+
+
+def is_sharded(folder: str | os.PathLike) -> bool:
+    return os.path.isfile(Path(folder, SHARDS))  # noqa: PTH113
 
 
 def find_records(folder: Path, *, create: bool) -> Path:
@@ -33,6 +38,8 @@ def find_records(folder: Path, *, create: bool) -> Path:
     names = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
     if RECORDS in names and records.stat().st_size:
         return records
+    if SHARDS in names:
+        raise StoreError(f"{folder} is a sharded index: give --ray HOST:PORT or --ray local, or use ShardedIndex")
     if names & {CACHE, SHORTLISTS}:
         raise StoreError(f"{folder} has lost its records: {RECORDS} is missing or empty; restore it from a backup")
     if names - _HARMLESS:

@@ -12,6 +12,7 @@ import lmdb
 import numpy as np
 
 from logoseek.errors import StoreError
+from logoseek.marks import Record
 from logoseek.store import codec, fields
 from logoseek.store.codec import Buffer, Damaged
 from logoseek.store.environment import Environment, store_error
@@ -118,6 +119,9 @@ class Snapshot:
         bounds = codec.record_bounds(record, len(columns))
         pieces = zip(columns, bounds, bounds[1:], strict=False)
         return {column: bytes(record[start:end]) for column, start, end in pieces}
+
+    def record(self, number: int) -> Record:
+        return Record(*self.details(number), self.picture(number), self.features(number))
 
     def _record(self, number: int, whole: bool) -> Buffer:
         key = codec.number_key(number)

@@ -23,7 +23,17 @@ from logoseek.indexer.decode.raster import Raster, decode_raster, whole
 from logoseek.indexer.decode.srgb import array_image, check_array
 from logoseek.indexer.decode.view import Crop, Decoded, look, page_number
 
-__all__ = ["MAX_BYTES", "Decoded", "Source", "decode", "is_picture", "may_have_pages", "page_count", "portable"]
+__all__ = [
+    "MAX_BYTES",
+    "Decoded",
+    "Source",
+    "decode",
+    "file_bytes",
+    "is_picture",
+    "may_have_pages",
+    "page_count",
+    "portable",
+]
 
 Source = str | os.PathLike | bytes | BinaryIO | Image.Image | np.ndarray
 Result = TypeVar("Result")
@@ -83,6 +93,12 @@ def portable(source: Source) -> str | bytes | np.ndarray:
     if hasattr(source, "read") and not isinstance(source, io.TextIOBase):
         return _read(source)
     raise PictureError(f"a picture is a path, bytes, a binary file, an image or an array, not {type(source).__name__}")
+
+
+def file_bytes(path: str) -> bytes:
+    """A picture's file, within the limit, for a machine that cannot open it."""
+    with _open_file(Path(path)) as stream:
+        return _read(stream)
 
 
 def is_picture(path: str | os.PathLike) -> bool:
