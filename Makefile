@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 # The tests compile the CUDA kernels to PTX, which needs the cuda extra but no GPU.
-TEST_EXTRAS := dev,server,opensearch,heic,plots
+TEST_EXTRAS := dev,server,cluster,opensearch,heic,plots
 ifeq ($(shell uname -sm),Linux x86_64)
 TEST_EXTRAS := $(TEST_EXTRAS),cuda
 endif

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from logoseek.cli import add, compare, demo, duplicates, evaluate, export, maintain, search, serve
+from logoseek.cli import add, cluster, compare, demo, duplicates, evaluate, export, maintain, search, serve
 from logoseek.cli.status import guarded
 
 COMMANDS: list[Callable[..., None]] = [
@@ -24,6 +24,9 @@ COMMANDS: list[Callable[..., None]] = [
     duplicates.duplicates,
     export.export,
     serve.serve,
+    cluster.node,
+    cluster.shard,
+    cluster.stop,
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from logoseek.cli.opening import open_index
-from logoseek.cli.options import IndexPath, Jobs
+from logoseek.cli.options import IndexPath, Jobs, Ray
 from logoseek.cli.status import finish
 from logoseek.cli.terminal import Progress, say
 from logoseek.errors import UsageError
@@ -30,6 +30,7 @@ def add(
     prune: Annotated[bool, typer.Option("--prune", help="Drop marks whose files have gone from the folders.")] = False,
     replace: Annotated[bool, typer.Option("--replace", help="Let the table's ids displace other marks.")] = False,
     jobs: Jobs = None,
+    ray: Ray = None,
 ) -> None:
     """Add pictures to an index, which is made if need be.
 
@@ -46,7 +47,7 @@ def add(
     if not any(Path(path).exists() for path in paths):
         raise UsageError(f"{paths[0]} is missing{', so --prune refuses to drop its marks' if prune else ''}")
 
-    with Progress() as progress, open_index(index, progress, create=True) as marks:
+    with Progress() as progress, open_index(index, progress, ray=ray, create=True) as marks:
         report = add_files(
             marks, paths, table=table, prune=prune, replace=replace, jobs=jobs, progress=progress, on_notice=tell
         )

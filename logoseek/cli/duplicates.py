@@ -9,7 +9,7 @@ import typer
 
 from logoseek.cli.formats import write_csv, write_table
 from logoseek.cli.opening import open_index
-from logoseek.cli.options import Device, IndexPath, Jobs
+from logoseek.cli.options import Device, IndexPath, Jobs, Ray
 from logoseek.cli.reports import write_html
 from logoseek.cli.terminal import Progress, say
 from logoseek.results import MATCH_SCORE
@@ -30,6 +30,7 @@ def duplicates(
     ] = False,
     device: Device = "auto",
     jobs: Jobs = None,
+    ray: Ray = None,
 ) -> None:
     """Group the copies and near-copies within an index. Nothing is removed."""
     from logoseek.duplicates import find_duplicates
@@ -37,7 +38,7 @@ def duplicates(
     from logoseek.report import duplicates_report
 
     tally: Counter[str] = Counter()
-    with Progress() as progress, open_index(index, progress, device=device, readonly=True) as marks:
+    with Progress() as progress, open_index(index, progress, ray=ray, device=device, readonly=True) as marks:
         found = find_duplicates(marks, min_score=min_score, thorough=thorough, jobs=jobs, progress=progress)
         groups = _tallied(found, tally)
         if format == "jsonl":

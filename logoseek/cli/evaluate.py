@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from logoseek.cli.opening import open_index
-from logoseek.cli.options import Device, IndexPath, Jobs, Summary
+from logoseek.cli.options import Device, IndexPath, Jobs, Ray, Summary
 from logoseek.cli.status import finish
 from logoseek.cli.terminal import Progress, print_columns, say
 from logoseek.errors import UsageError
@@ -46,6 +46,7 @@ def eval(
     format: Summary = "table",
     device: Device = "auto",
     jobs: Jobs = None,
+    ray: Ray = None,
 ) -> None:
     """Measure how well your own marks are found."""
     from logoseek.evaluation import read_labels, run_experiments, run_labelled
@@ -60,7 +61,7 @@ def eval(
 
         plots.mkdir(parents=True, exist_ok=True)
     trials, retrievals = [], []
-    with Progress() as progress, open_index(index, progress, device=device, cache=False) as opened:
+    with Progress() as progress, open_index(index, progress, ray=ray, device=device, cache=False) as opened:
         if labels:
             retrievals = run_labelled(
                 opened, labels, presets, depth=depth, false_rate=false_rate, jobs=jobs, progress=progress

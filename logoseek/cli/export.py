@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from logoseek.cli.opening import open_index
-from logoseek.cli.options import IndexPath
+from logoseek.cli.options import IndexPath, Ray
 from logoseek.cli.terminal import Progress
 from logoseek.errors import UsageError
 from logoseek.words import counted, plain
@@ -17,6 +17,7 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
     backup: Annotated[bool, typer.Option("--backup", help="Write a copy of the index itself instead.")] = False,
     ndjson: Annotated[bool, typer.Option("--ndjson", help="Write vectors for a search engine instead.")] = False,
+    ray: Ray = None,
 ) -> None:
     """Write ids, metadata and pictures in a form that add reads back.
 
@@ -26,7 +27,7 @@ def export(
 
     if backup and ndjson:
         raise UsageError("give --backup or --ndjson, not both")
-    with Progress() as progress, open_index(index, progress, compiles=False, readonly=True) as marks:
+    with Progress() as progress, open_index(index, progress, ray=ray, compiles=False, readonly=True) as marks:
         if backup:
             marks.backup(folder)
             outcome = f"Backed up to {folder}, which is an index like any other."

@@ -25,7 +25,7 @@ def write_table(answers: Iterable[Answer], index: Index) -> None:
     for answer in answers:
         if answer.error is not None:
             continue
-        print(gap + plain(answer.query))
+        print(gap + plain(answer.query) + (f" ({answer.caveat})" if answer.caveat else ""))
         gap = "\n"
         rows = [
             (rank, f"{hit.score:.3f}", hit.verdict, hit.id, pose_words(hit.pose), _details(hit.meta))

@@ -6,16 +6,18 @@ from typing import Annotated
 import typer
 
 from logoseek.cli.opening import open_index
-from logoseek.cli.options import Device, IndexPath, Summary
+from logoseek.cli.options import Device, IndexPath, Ray, Summary
 from logoseek.cli.status import SOME_FAILED, finish
 from logoseek.cli.terminal import Progress, print_columns, say
 from logoseek.errors import UnknownMark
 from logoseek.words import counted, plain
 
 
-def remove(index: IndexPath, ids: Annotated[list[str], typer.Argument(metavar="ID", help="Marks' ids.")]) -> None:
+def remove(
+    index: IndexPath, ids: Annotated[list[str], typer.Argument(metavar="ID", help="Marks' ids.")], ray: Ray = None
+) -> None:
     """Remove marks from an index. Their files are left alone."""
-    with Progress() as progress, open_index(index, progress, compiles=False) as marks:
+    with Progress() as progress, open_index(index, progress, ray=ray, compiles=False) as marks:
         removed = set(marks.remove_many(ids))
         total = len(marks)
     unknown = [id for id in ids if id not in removed]
@@ -25,9 +27,9 @@ def remove(index: IndexPath, ids: Annotated[list[str], typer.Argument(metavar="I
     finish(done=len(removed), failed=len(unknown))
 
 
-def info(index: IndexPath, format: Summary = "table", device: Device = "auto") -> None:
+def info(index: IndexPath, format: Summary = "table", device: Device = "auto", ray: Ray = None) -> None:
     """Show an index's size and fields, and the device that searches it."""
-    with Progress() as progress, open_index(index, progress, compiles=False, device=device) as marks:
+    with Progress() as progress, open_index(index, progress, ray=ray, compiles=False, device=device) as marks:
         facts = marks.info()
     if format == "json":
         print(json.dumps(facts))
@@ -40,9 +42,9 @@ def info(index: IndexPath, format: Summary = "table", device: Device = "auto") -
     print_columns(rows)
 
 
-def check(index: IndexPath) -> None:
+def check(index: IndexPath, ray: Ray = None) -> None:
     """Read every record of an index, and name the damaged ones."""
-    with Progress() as progress, open_index(index, progress, compiles=False, readonly=True) as marks:
+    with Progress() as progress, open_index(index, progress, ray=ray, compiles=False, readonly=True) as marks:
         problems = marks.check()
         total = len(marks)
     for problem in problems:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from logoseek.cli.terminal import Progress, say
 
@@ -14,12 +14,22 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_index(path: Path, progress: Progress, *, compiles: bool = True, **options: Any) -> Iterator[Index]:
+def open_index(
+    path: Path, progress: Progress, *, ray: str | None = None, compiles: bool = True, **options: Any
+) -> Iterator[Index]:
     """`options` are those of `Index.open`. A command that never `compiles` is spared the import of Numba."""
     from logoseek.index import Index
 
-    with compile_notice() if compiles else nullcontext(), Index.open(path, progress=progress, **options) as index:
-        yield index
+    with compile_notice() if compiles else nullcontext():
+        if ray is None:
+            index = Index.open(path, progress=progress, **options)
+        else:
+            from logoseek.cluster import ShardedIndex
+
+            options.pop("create", None)
+            index = cast(Index, ShardedIndex.open(path, ray, progress=progress, **options))
+        with index:
+            yield index
 
 
 @contextmanager

@@ -12,3 +12,6 @@ Preset = Annotated[
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to search; auto takes a GPU that works.")]
 Summary = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the answer.")]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="For a sharded index: the HOST:PORT of Ray's head, or local.")
+]

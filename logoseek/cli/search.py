@@ -9,7 +9,7 @@ import typer
 
 from logoseek.cli.formats import FORMATS
 from logoseek.cli.opening import open_index
-from logoseek.cli.options import Device, IndexPath, Jobs, Preset
+from logoseek.cli.options import Device, IndexPath, Jobs, Preset, Ray
 from logoseek.cli.reports import write_search_report
 from logoseek.cli.status import finish
 from logoseek.cli.terminal import Progress, say
@@ -38,6 +38,8 @@ def search(
     device: Device = "auto",
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Neither read nor write cached results.")] = False,
     jobs: Jobs = None,
+    ray: Ray = None,
+    partial: Annotated[bool, typer.Option("--partial", help="Answer, and say so, while some shards are away.")] = False,
 ) -> None:
     """Find the marks that look most like each query."""
     from logoseek.ingest import Report, search_files
@@ -45,11 +47,13 @@ def search(
 
     if format not in FORMAT_NAMES:
         raise UsageError(f"there is no format {format!r}; the formats are {', '.join(FORMAT_NAMES)}")
+    if partial and format not in ("table", "jsonl"):
+        raise UsageError("--partial needs a format that can mark an answer as partial: table or jsonl")
     box = _parse_crop(crop) if crop is not None else None
     conditions = parse_where(where) if where else None
     report = Report()
     tally: Counter[str] = Counter()
-    with Progress() as progress, open_index(index, progress, device=device, cache=not no_cache) as marks:
+    with Progress() as progress, open_index(index, progress, ray=ray, device=device, cache=not no_cache) as marks:
         answers = search_files(
             marks,
             queries,
@@ -59,6 +63,7 @@ def search(
             group_by=group_by,
             crop=box,
             min_score=min_score,
+            partial=partial,
             jobs=jobs,
             progress=progress,
             report=report,
@@ -74,7 +79,7 @@ def search(
         say(f"{counted(report.passed_over, 'file')} passed over (not pictures)")
     if first is None:
         raise UsageError("found no pictures to search with")
-    finish(done=tally["done"], failed=tally["failed"])
+    finish(done=tally["done"], failed=tally["failed"] + tally["partial"])
 
 
 def _parse_crop(text: str) -> tuple[int, int, int, int]:
@@ -92,4 +97,7 @@ def _tallied(answers: "Iterable[Answer]", tally: Counter[str]) -> "Iterator[Answ
         tally["done" if answer.error is None else "failed"] += 1
         if answer.error is not None:
             say(f"{answer.query}: {answer.error}")
+        elif answer.caveat:
+            tally["partial"] += 1
+            say(f"{answer.query}: {answer.caveat}")
         yield answer

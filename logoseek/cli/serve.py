@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from logoseek.cli.opening import open_index
-from logoseek.cli.options import Device, IndexPath, Preset
+from logoseek.cli.options import Device, IndexPath, Preset, Ray
 from logoseek.cli.terminal import Progress, say
 from logoseek.words import counted
 
@@ -24,10 +24,14 @@ def serve(
     max_body: Annotated[int, typer.Option(min=1, max=1024, metavar="MIB", help="The largest request.")] = 64,
     max_requests: Annotated[int, typer.Option(min=1, metavar="N", help="Requests in hand; more get 503.")] = 256,
     device: Device = "auto",
+    ray: Ray = None,
 ) -> None:
     """Serve an index over HTTP, with a web page to search it from."""
     from logoseek import server
 
     settings = server.Settings(token, preset, read_only, body_bytes=max_body << 20, requests=max_requests)
-    with Progress() as progress, open_index(index, progress, device=device, readonly=read_only, create=create) as marks:
+    with (
+        Progress() as progress,
+        open_index(index, progress, ray=ray, device=device, readonly=read_only, create=create) as marks,
+    ):
         server.serve(marks, host, port, settings, lambda url: say(f"Serving {counted(len(marks), 'mark')} at {url}"))

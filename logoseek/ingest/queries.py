@@ -14,7 +14,7 @@ from logoseek.ingest.pages import count_pages, page_name
 from logoseek.ingest.report import Report
 from logoseek.ingest.walk import walk
 from logoseek.marks import Progress, no_progress
-from logoseek.results import Hit
+from logoseek.results import Hit, missing_shards
 from logoseek.workers import parallel_map
 
 if TYPE_CHECKING:
@@ -33,10 +33,16 @@ class Answer:
     path: str | None = None
     page: int = 0
 
+    @property
+    def caveat(self) -> str | None:
+        missing = missing_shards(self.hits)
+        return f"partial answer, without {', '.join(missing)}" if missing else None
+
     def to_json(self) -> dict[str, Any]:
         if self.error is not None:
             return {"query": self.query, "error": self.error}
-        return {"query": self.query, "hits": [hit.to_json() for hit in self.hits]}
+        partial = {"missing_shards": list(missing)} if (missing := missing_shards(self.hits)) else {}
+        return {"query": self.query, "hits": [hit.to_json() for hit in self.hits], **partial}
 
 
 def search_files(

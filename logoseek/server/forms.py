@@ -164,6 +164,7 @@ class Search(Form):
     min_score: float = Field(0.0, ge=0, le=1)
     group_by: str | None = Field(None, description="Keep only the best hit for each value of this field.")
     thumbnails: bool = Field(False, description="Give each hit its picture, as a data URI.")
+    partial: bool = Field(False, description="Answer while some shards are away, and name them. Not for reports.")
 
     def options(self) -> dict[str, Any]:
         return {"k": self.k, "where": self.where or None, "min_score": self.min_score, "group_by": self.group_by}

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from logoseek.errors import PictureError, UnknownMark, UsageError
+from logoseek.errors import PictureError, ShardsAway, UnknownMark, UsageError
 from logoseek.words import plain
 
 RETRY = {"Retry-After": "1"}
@@ -39,6 +39,8 @@ def explain(error: Exception) -> HTTPException:
     if isinstance(error, PictureError | UsageError):
         return HTTPException(422, str(error))
     log.error("%s", plain(error))
+    if isinstance(error, ShardsAway):
+        return busy(f"these shards are away: {', '.join(error.causes)}")
     return HTTPException(503, "the index cannot do this now; the server's log has the cause", RETRY)
 
 

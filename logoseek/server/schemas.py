@@ -50,6 +50,7 @@ class Hit(Evidence, Mark):
 class Hits(Reply):
     hits: list[Hit]
     pages: int = Field(description="The number of pages in the query's file. One of them was searched.")
+    missing_shards: list[str] | None = Field(None, description="Present only in a partial answer.")
 
 
 class Reranked(Reply):

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, Response
 from logoseek.errors import UnknownMark, UsageError
 from logoseek.report import Finding, overlay, search_report, search_settings
 from logoseek.report.images import data_uri
-from logoseek.results import Hit
+from logoseek.results import Hit, missing_shards
 from logoseek.server import forms, schemas
 from logoseek.server.engine import Engine, named
 from logoseek.server.replies import Json
@@ -29,11 +29,12 @@ async def search(request: Request) -> Response:
     engine: Engine = request.app.state.engine
     form = await forms.Search.of(request)
     upload = await engine.upload(form.image, form.id, crop=form.crop, page=form.page - 1)
-    hits, pages = await engine.search(upload, form.preset, **form.options())
+    hits, pages = await engine.search(upload, form.preset, partial=form.partial, **form.options())
     found = [hit.to_json() for hit in hits]
     if form.thumbnails:
         await engine.call(_add_thumbnails, engine, found)
-    return Json({"hits": found, "pages": pages})
+    partial = {"missing_shards": missing} if (missing := missing_shards(hits)) else {}
+    return Json({"hits": found, "pages": pages} | partial)
 
 
 @router.post("/report", response_class=HTMLResponse, openapi_extra=forms.Report.described())

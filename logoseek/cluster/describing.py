@@ -1,0 +1,105 @@
+"""Decoding and describing new marks on every core of the cluster."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from logoseek.cluster.nodes import first_line
+from logoseek.errors import LogoseekError, PictureError, UsageError
+from logoseek.indexer.decode import file_bytes
+from logoseek.indexer.describe import warm
+from logoseek.indexer.member import Member
+from logoseek.workers import isolated
+from logoseek.workers.child import attempt
+
+CHUNK_ITEMS = 32
+CHUNK_BYTES = 4 << 20
+CHUNKS_A_CORE = 3
+BYTES_AHEAD = 128 << 20
+RETRIES = 5
+
+Task = tuple[Any, int]
+"""A source and its page."""
+
+
+@dataclass
+class _Chunk:
+    contexts: list[Any] = field(default_factory=list)
+    tasks: list[Task | PictureError | None] = field(default_factory=list)
+    size: int = 0
+    outcomes: Any = None
+
+
+def on_cluster(
+    function: Callable[[Task], Any],
+    tasks: Iterable[tuple[Any, Task | None]],
+    members: Sequence[Member],
+    *,
+    jobs: int | None = None,
+) -> Iterator[tuple[Any, Any]]:
+    """As `tasks.in_order`, with Ray's workers. Files are read here, since other nodes need not see them."""
+    cpus = int(ray.cluster_resources().get("CPU", 0))
+    if not cpus or (jobs or 0) < 0:
+        raise UsageError("adding needs a positive number of jobs, and a cluster with at least one CPU")
+    shared = ray.put((function, tuple(members)))
+    running: deque[_Chunk] = deque()
+    try:
+        for chunk in _chunks(tasks):
+            chunk.outcomes, chunk.tasks = _describe.remote(shared, chunk.tasks), []
+            running.append(chunk)
+            while len(running) > (jobs or CHUNKS_A_CORE * cpus) or sum(each.size for each in running) > BYTES_AHEAD:
+                yield from _finished(running.popleft())
+        while running:
+            yield from _finished(running.popleft())
+    finally:
+        for chunk in running if ray.is_initialized() else ():
+            ray.cancel(chunk.outcomes)
+
+
+def _chunks(tasks: Iterable[tuple[Any, Task | None]]) -> Iterator[_Chunk]:
+    chunk = _Chunk()
+    for context, task in tasks:
+        chunk.contexts.append(context)
+        try:
+            if task is not None:
+                source = file_bytes(task[0]) if isinstance(task[0], str) else task[0]
+                task = source, task[1]
+                chunk.size += memoryview(source).nbytes if isinstance(source, bytes | np.ndarray) else 0
+            chunk.tasks.append(task)
+        except PictureError as error:
+            chunk.tasks.append(error)
+        if len(chunk.tasks) == CHUNK_ITEMS or chunk.size >= CHUNK_BYTES:
+            yield chunk
+            chunk = _Chunk()
+    if chunk.tasks:
+        yield chunk
+
+
+def _finished(chunk: _Chunk) -> Iterator[tuple[Any, Any]]:
+    try:
+        return zip(chunk.contexts, ray.get(chunk.outcomes), strict=True)
+    except RayTaskError:
+        raise
+    except RayError as error:
+        raise LogoseekError(f"the cluster could not describe some pictures: {first_line(error)}") from None
+
+
+@ray.remote(num_cpus=1, max_retries=RETRIES)
+def _describe(shared: tuple[Callable[[Task], Any], tuple[Member, ...]], tasks: list[Any]) -> list[Any]:
+    """A file that crashes or hangs its decoder costs only its own result, as it does on one machine."""
+    function, members = shared
+    _warm(members)
+    return [attempt(partial(isolated, function), task) if isinstance(task, tuple) else task for task in tasks]
+
+
+@cache
+def _warm(members: tuple[Member, ...]) -> None:
+    warm(members)
