@@ -97,12 +97,21 @@ def badge(image: np.ndarray, rng: Generator, plain: bool) -> np.ndarray:
     image = scaled(image, rng.uniform(0.5, 0.7) * SIDE / max(image.shape))
     if plain and not ring:
         image[..., :3] = 255
-    return layered((np.array(canvas.reduce(2)), 0, 0), (image, (SIDE - image.shape[1]) / 2, (SIDE - image.shape[0]) / 2))
+    return layered(
+        (np.array(canvas.reduce(2)), 0, 0), (image, (SIDE - image.shape[1]) / 2, (SIDE - image.shape[0]) / 2)
+    )
 
 
-def lockup(emblem: np.ndarray, name: np.ndarray, tagline: np.ndarray | None, style: Generator, jitter: Generator | None = None) -> np.ndarray:
+def lockup(
+    emblem: np.ndarray, name: np.ndarray, tagline: np.ndarray | None, style: Generator, jitter: Generator | None = None
+) -> np.ndarray:
     """Lettering beside or under an emblem. The same `style` with some `jitter` gives another site's version."""
-    place, size, gap, drop = style.random(), style.uniform(0.35, 0.85), style.uniform(-0.12, 0.35), style.uniform(0.3, 1)
+    place, size, gap, drop = (
+        style.random(),
+        style.uniform(0.35, 0.85),
+        style.uniform(-0.12, 0.35),
+        style.uniform(0.3, 1),
+    )
     if jitter:
         size, gap = size * jitter.uniform(0.85, 1.18), gap + jitter.uniform(-0.08, 0.08)
         place = jitter.random() if jitter.random() < 0.15 else place
@@ -145,7 +154,9 @@ class Design:
         name = word(folder, rng)
         if kind == "badge":
             lettered = rng.random() < 0.4
-            emblem = badge(name[:, : int(name.shape[0] * rng.uniform(1, 3))] if lettered else emblem, rng, plain or lettered)
+            emblem = badge(
+                name[:, : int(name.shape[0] * rng.uniform(1, 3))] if lettered else emblem, rng, plain or lettered
+            )
         return cls(kind, icon, emblem, name, word(folder, rng, 0.7) if rng.random() < 0.35 else None, number)
 
     def drawn(self, jitter: Generator | None = None) -> np.ndarray:

@@ -32,7 +32,9 @@ def in_parallel(function: Callable, items: Iterable, jobs: int) -> Iterator:
 
 def photo(design: Design, folder: Path, rng: Generator, turn: float = 11, varied: bool = False) -> np.ndarray:
     drawn = design.drawn(rng) if rng.random() < 0.7 or design.kind == "word" else dressed(design, folder, rng)
-    return wear.photographed(drawn if varied else design.drawn(), folder, rng, np.random.default_rng([3, design.seed]), turn=turn)
+    return wear.photographed(
+        drawn if varied else design.drawn(), folder, rng, np.random.default_rng([3, design.seed]), turn=turn
+    )
 
 
 def banner(rgba: np.ndarray, rng: Generator) -> np.ndarray:
@@ -42,14 +44,20 @@ def banner(rgba: np.ndarray, rng: Generator) -> np.ndarray:
 
 def redrawn(design: Design, folder: Path, rng: Generator) -> np.ndarray:
     """Another collection's drawing of the emblem where there is one, and otherwise a restyled copy."""
-    if design.kind == "icon" and (other := sources.twin(folder, design.icon)) and (drawn := other.render(SIDE)) is not None:
+    if (
+        design.kind == "icon"
+        and (other := sources.twin(folder, design.icon))
+        and (drawn := other.render(SIDE)) is not None
+    ):
         return drawn
     rgba = cv2.copyMakeBorder(design.drawn(), 10, 10, 10, 10, cv2.BORDER_CONSTANT)
     if design.icon.collection in COLOUR_SETS or design.kind == "badge":
         rgba = _one_colour(rgba, rng)
     else:
         weight = np.ones((int(rng.integers(1, 6)),) * 2, np.uint8)
-        rgba[..., 3] = cv2.dilate(rgba[..., 3], weight) if rng.random() < 0.6 else cv2.erode(rgba[..., 3], weight[::2, ::2])
+        rgba[..., 3] = (
+            cv2.dilate(rgba[..., 3], weight) if rng.random() < 0.6 else cv2.erode(rgba[..., 3], weight[::2, ::2])
+        )
         rgba = painted(rgba, rng)
     return wear.bent(rgba, rng.uniform(0, 0.012), rng, (0,) * 4)
 
@@ -85,7 +93,9 @@ def has_silhouette(design: Design) -> bool:
     """Whether the emblem's filled outline is large and more telling than a blob."""
     filled = _filled(design, 3)
     area = cv2.countNonZero(filled)
-    return design.kind == "icon" and 0.2 * SIDE**2 < area < 0.85 * cv2.contourArea(cv2.convexHull(cv2.findNonZero(filled)))
+    return design.kind == "icon" and 0.2 * SIDE**2 < area < 0.85 * cv2.contourArea(
+        cv2.convexHull(cv2.findNonZero(filled))
+    )
 
 
 def _flexed(filled: np.ndarray, rng: Generator) -> np.ndarray:
@@ -103,7 +113,10 @@ def silhouette(design: Design, rng: Generator, *, any_pose: bool) -> np.ndarray:
     for _ in range(rng.integers(3)):
         filled = _flexed(filled, rng)
     if rng.random() < 0.4:
-        rough = cv2.GaussianBlur(filled, (0, 0), rng.uniform(2, 5)) + wear.field(filled.shape, int(rng.integers(8, 45)), rng) * 30
+        rough = (
+            cv2.GaussianBlur(filled, (0, 0), rng.uniform(2, 5))
+            + wear.field(filled.shape, int(rng.integers(8, 45)), rng) * 30
+        )
         filled = (rough > 128) * np.uint8(255)
     filled = filled[:, ::-1].copy() if any_pose and rng.random() < 0.2 else filled
     degrees = rng.uniform(-180, 180) if any_pose and rng.random() < 0.4 else rng.normal(0, 4)

@@ -10,8 +10,9 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,18 +22,33 @@ from logoseek.indexer.network import Layer, Network
 from logoseek.indexer.picture import Picture
 from logoseek.query import presets
 from logoseek.query.collection import Described
+from logoseek.query.ensemble import Ensemble, Shortlist, Stage
 from logoseek.query.fusion import Judge
-from logoseek.query.probe import describe_query
-from logoseek.query.rank import Ranker, sieve
+from logoseek.query.probe import Query, describe_query
+from logoseek.query.rank import Ranker, rank, sieve
 from logoseek.query.shortlist import candidates
 from training import cases, trials
 from training.trials import MARK, Trial
 
+TWIN_FINDER = Ensemble(
+    "twins",
+    [Stage({presets.LAYOUT: 1}, floor=0.8), Stage({presets.OUTLINE: 1}, floor=0.85)],
+    [Shortlist({presets.LAYOUT: 1}, size=8)],
+)
 CANDIDATES = 40
 BATCH = 250
-KIND_WEIGHTS = {"damaged": 2.5, "redrawn": 1.5, "photo": 1.2, "namesake": 0.5, "relative": 0.5, "copy": 0.3, "scan": 0.5, "shape": 0.7}
+KIND_WEIGHTS = {
+    "damaged": 2.5,
+    "redrawn": 1.5,
+    "photo": 1.2,
+    "namesake": 0.5,
+    "relative": 0.5,
+    "copy": 0.3,
+    "scan": 0.5,
+    "shape": 0.7,
+}
 """How much each kind of query counts in all; 1 for the others."""
-LOOK_ALIKES = ("namesake", "relative")
+LOOK_ALIKES = ("namesake", "relative", "shape")
 """These should rank first, but are no copies, so they do not teach what a match is."""
 HIDDEN = (48, 24)
 INPUT_NOISE = 0.12
@@ -50,7 +66,9 @@ class Examples:
 
 def _describe(trial: Trial):
     picture = Picture.from_bytes(trial.png)
-    return describe_mark(picture, presets.DEFAULT.members) if trial.kind == MARK else describe_query(picture, presets.DEFAULT)
+    if trial.kind != MARK:
+        return describe_query(picture, presets.DEFAULT)
+    return describe_mark(picture, presets.DEFAULT.members), describe_query(picture, TWIN_FINDER)
 
 
 class Bench:
@@ -60,14 +78,26 @@ class Bench:
         described = list(cases.in_parallel(_describe, made, jobs))
         marks = [n for n, trial in enumerate(made) if trial.kind == MARK]
         queries = [n for n, trial in enumerate(made) if trial.kind != MARK]
-        self.gallery, self.queries = Described([described[n] for n in marks]), [described[n] for n in queries]
+        self.gallery, self.queries = Described([described[n][0] for n in marks]), [described[n] for n in queries]
         self.mark_labels, self.labels = (np.array([made[n].label for n in some]) for some in (marks, queries))
         self.kinds = np.array([made[n].kind for n in queries])
-        self.candidates = [
-            numbers
-            for start in range(0, len(queries), BATCH)
-            for numbers in candidates(self.queries[start : start + BATCH], self.gallery, presets.DEFAULT, 1)
-        ]
+        self.twins = self._twins([described[n][1] for n in marks])
+        self.candidates = []
+        for start in range(0, len(queries), BATCH):
+            found = candidates(self.queries[start : start + BATCH], self.gallery, presets.DEFAULT, 1)
+            for label, numbers in zip(self.labels[start:], found, strict=False):
+                self.candidates.append(numbers[~np.isin(self.mark_labels[numbers], list(self.twins[label]))])
+
+    def _twins(self, marks: list[Query]) -> dict[int, set[int]]:
+        """Icon sets repeat each other. A clean mark's double under another label is neither right nor wrong."""
+        twins = defaultdict(set)
+        for start in range(0, len(marks), BATCH):
+            rankings = rank(marks[start : start + BATCH], self.gallery, TWIN_FINDER, k=8)
+            for label, ranking in zip(self.mark_labels[start:], rankings, strict=False):
+                for other in {self.mark_labels[number] for number, _ in ranking} - {label}:
+                    twins[label].add(other)
+                    twins[other].add(label)
+        return twins
 
     def examples(self, judges: list[Judge], *, sieved: bool) -> list[Examples]:
         inputs, places = [[] for _ in judges], []
@@ -94,7 +124,9 @@ class Bench:
         return [Examples(padded(np.concatenate(rows)), right, present, self.kinds) for rows in inputs]
 
 
-def fit(examples: Examples, steps: int = 2500, hidden=HIDDEN, noise=INPUT_NOISE, seed: int = 0) -> Network:
+def fit(
+    examples: Examples, steps: int = 2500, hidden=HIDDEN, noise=INPUT_NOISE, seed: int = 0, absolute=0.4
+) -> Network:
     import torch
     from torch import nn
     from torch.nn.functional import softplus
@@ -110,7 +142,7 @@ def fit(examples: Examples, steps: int = 2500, hidden=HIDDEN, noise=INPUT_NOISE,
     is_copy = torch.tensor(~np.isin(examples.kinds, LOOK_ALIKES))
 
     sizes = (len(mean), *hidden, 1)
-    linears = [nn.Linear(*pair) for pair in zip(sizes, sizes[1:], strict=False)]
+    linears = [nn.Linear(*pair) for pair in pairwise(sizes)]
     model = nn.Sequential(*[module for linear in linears for module in (linear, nn.ReLU())][:-1])
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.15)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps, pct_start=0.1)
@@ -120,7 +152,9 @@ def fit(examples: Examples, steps: int = 2500, hidden=HIDDEN, noise=INPUT_NOISE,
         logits = model(inputs[batch] + jitter[at : at + 128])[..., 0]
         for_right = logits.masked_fill(~right[batch], -1e4).logsumexp(1)
         for_wrong = logits.masked_fill(~wrong[batch], -1e4).logsumexp(1)
-        loss = softplus(for_wrong - for_right) + 0.4 * is_copy[batch] * (softplus(-for_right) + softplus(for_wrong))
+        loss = softplus(for_wrong - for_right) + absolute * (
+            is_copy[batch] * softplus(-for_right).clamp(max=4) + 2 * softplus(for_wrong)
+        )
         optimiser.zero_grad()
         loss.mean().backward()
         optimiser.step()

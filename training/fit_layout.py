@@ -13,6 +13,7 @@ import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numba
@@ -83,11 +84,19 @@ def _moved(edges: np.ndarray, other: np.ndarray, turn: float, mirror: bool, stre
         if mirror:
             x, angle = -x, math.pi - angle
         x, y, angle = cos * x - sin * y, sin * x + cos * y, angle + turn
-        xx, xy = 1 + 0.16 * noise[0] + 0.3 * noise[4] * x + 0.2 * noise[5] * y, 0.1 * noise[1] + 0.2 * noise[5] * x + 0.2 * noise[6] * y
-        yx, yy = 0.05 * noise[2] + 0.12 * noise[7] * x + 0.2 * noise[8] * y, 1 + 0.16 * noise[3] + 0.2 * noise[8] * x + 0.3 * noise[9] * y
+        xx, xy = (
+            1 + 0.16 * noise[0] + 0.3 * noise[4] * x + 0.2 * noise[5] * y,
+            0.1 * noise[1] + 0.2 * noise[5] * x + 0.2 * noise[6] * y,
+        )
+        yx, yy = (
+            0.05 * noise[2] + 0.12 * noise[7] * x + 0.2 * noise[8] * y,
+            1 + 0.16 * noise[3] + 0.2 * noise[8] * x + 0.3 * noise[9] * y,
+        )
         out[count, 0] = 0.5 * ((xx + 1 + 0.16 * noise[0]) * x + (xy + 0.1 * noise[1]) * y)
         out[count, 1] = 0.5 * ((yx + 0.05 * noise[2]) * x + (yy + 1 + 0.16 * noise[3]) * y)
-        out[count, 2] = angle + (yx - xy) / 2 + (yy - xx) / 2 * math.sin(2 * angle) - (xy + yx) / 2 * math.cos(2 * angle)
+        out[count, 2] = (
+            angle + (yx - xy) / 2 + (yy - xx) / 2 * math.sin(2 * angle) - (xy + yx) / 2 * math.cos(2 * angle)
+        )
         out[count, 3] = weight
         count += 1
     return out[:count] if count > 20 else edges
@@ -136,7 +145,7 @@ def fit(batches: list[np.ndarray], epochs: int, hidden=HIDDEN, temperature=TEMPE
     mean = torch.as_tensor(batches[0], device=device).float().mean((0, 1))
     steps, size = epochs * len(batches), batches[0].shape[1]
     sizes = (HISTOGRAM, *hidden, DIMENSIONS)
-    linears = [nn.Linear(*pair) for pair in zip(sizes, sizes[1:], strict=False)]
+    linears = [nn.Linear(*pair) for pair in pairwise(sizes)]
     norms = [nn.BatchNorm1d(width) for width in sizes[1:]]
     blocks = [module for pair in zip(linears, norms, strict=True) for module in (*pair, nn.ReLU())]
     model = nn.Sequential(nn.Dropout(DROPOUT), *blocks[:-1]).to(device)

@@ -69,7 +69,10 @@ def icon_set(folder: Path, collection: str) -> dict[str, Icon]:
     data = json.loads((folder / f"{collection}.json").read_text("utf-8"))
     icons = {}
     for name, icon in data["icons"].items():
-        box = (icon.get(key, data.get(key, usual)) for key, usual in (("left", 0), ("top", 0), ("width", 16), ("height", 16)))
+        box = (
+            icon.get(key, data.get(key, usual))
+            for key, usual in (("left", 0), ("top", 0), ("width", 16), ("height", 16))
+        )
         view = " ".join(map(str, box))
         spaces = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
         icons[name] = Icon(collection, name, f'<svg {spaces} viewBox="{view}">{icon["body"]}</svg>')
@@ -88,7 +91,12 @@ def icons(folder: Path) -> list[Icon]:
             icon = candidates[number]
             stem = (collection, icon.name.split("-")[0])
             twin_taken = used[family, icon.name, "twin"]
-            if taken < most and used[stem] < VARIANTS_OF_A_NAME and not twin_taken and (family == collection or number % 3):
+            if (
+                taken < most
+                and used[stem] < VARIANTS_OF_A_NAME
+                and not twin_taken
+                and (family == collection or number % 3)
+            ):
                 chosen.append(icon)
                 used[stem] += 1
                 used[family, icon.name, "twin"] = 1

@@ -65,9 +65,9 @@ def _versions(design: Design, folder: Path, rng: Generator) -> Iterator[tuple[st
         yield "redrawn", cases.redrawn(design, folder, rng)
     if design.kind != "word" and rng.random() < 0.25:
         yield "lockup", cases.dressed(design, folder, rng)
-    if design.kind == "icon" and (others := sources.namesakes(folder, design.icon)):
-        if (other := others[rng.integers(len(others))].render(SIDE)) is not None:
-            yield "namesake", other
+    others = sources.namesakes(folder, design.icon) if design.kind == "icon" else []
+    if others and (other := others[rng.integers(len(others))].render(SIDE)) is not None:
+        yield "namesake", other
 
 
 def _trials(folder: Path, number: int) -> list[Trial]:

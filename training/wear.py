@@ -42,7 +42,9 @@ def grey(rgb: np.ndarray) -> np.ndarray:
 def projected(image: np.ndarray, degrees: float, tilt: float, rng: Generator, fill: tuple[int, ...]) -> np.ndarray:
     height, width = image.shape[:2]
     frame = np.float32([[0, 0], [width, 0], [width, height], [0, height]])
-    moved = (frame + rng.uniform(-tilt, tilt, (4, 2)) * (width, height)) @ cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2].T
+    moved = (frame + rng.uniform(-tilt, tilt, (4, 2)) * (width, height)) @ cv2.getRotationMatrix2D((0, 0), degrees, 1)[
+        :, :2
+    ].T
     moved = np.float32(moved - moved.min(0))
     size = tuple(int(side) + 1 for side in moved.max(0))
     return cv2.warpPerspective(image, cv2.getPerspectiveTransform(frame, moved), size, borderValue=fill)
@@ -108,12 +110,17 @@ def clipped(rgb, rng):
     if min(width, height) < 16:
         return rgb
     cuts = rng.uniform(0, 0.13, 4) if rng.random() < 0.6 else rng.permutation([rng.uniform(0.1, 0.3), 0, 0, 0])
-    return rgb[y + int(cuts[0] * height) : y + height - int(cuts[1] * height), x + int(cuts[2] * width) : x + width - int(cuts[3] * width)]
+    return rgb[
+        y + int(cuts[0] * height) : y + height - int(cuts[1] * height),
+        x + int(cuts[2] * width) : x + width - int(cuts[3] * width),
+    ]
 
 
 def tilted(rgb, rng):
     stretch = np.exp(rng.uniform(-0.25, 0.25))
-    return projected(cv2.resize(rgb, None, fx=stretch, fy=1 / stretch), rng.uniform(-8, 8), rng.uniform(0, 0.14), rng, WHITE)
+    return projected(
+        cv2.resize(rgb, None, fx=stretch, fy=1 / stretch), rng.uniform(-8, 8), rng.uniform(0, 0.14), rng, WHITE
+    )
 
 
 def recoloured(rgb, rng):
@@ -178,7 +185,9 @@ def photographed(rgba: np.ndarray, folder: Path, rng: Generator, palette: Genera
     """A tight crop of the mark on some surface. A brand's `palette` gives it its usual colours more often than not."""
     paints, hard = palette if rng.random() < 0.7 else rng, rng.uniform(0.6, 1.6)
     ground = np.array(colour(paints), np.float32)
-    rgba = scaled(rgba, 170 / (rgba.shape[0] * rgba.shape[1]) ** 0.5 * min(1, 2 * rgba.shape[0] / rgba.shape[1]) ** 0.25)
+    rgba = scaled(
+        rgba, 170 / (rgba.shape[0] * rgba.shape[1]) ** 0.5 * min(1, 2 * rgba.shape[0] / rgba.shape[1]) ** 0.25
+    )
     solid = rgba[rgba[..., 3] > 128][:, :3]
     if len(solid) and solid.std(0).max() < 12 and paints.random() < 0.6:
         rgba[..., :3] = paints.uniform(200, 255, 3)
@@ -186,7 +195,13 @@ def photographed(rgba: np.ndarray, folder: Path, rng: Generator, palette: Genera
         rgba = painted(rgba, paints) if len(solid) and solid.max() < 30 and paints.random() < 0.5 else rgba
         ground = 255 - (255 - ground) * paints.uniform(0, 0.5)
     rgba = cv2.copyMakeBorder(rgba, 20, 20, 20, 20, cv2.BORDER_CONSTANT)
-    rgba = projected(bent(rgba, rng.uniform(0, 0.025 * hard), rng, (0,) * 4), rng.normal(0, turn * hard), rng.uniform(0, 0.13 * hard), rng, (0,) * 4)
+    rgba = projected(
+        bent(rgba, rng.uniform(0, 0.025 * hard), rng, (0,) * 4),
+        rng.normal(0, turn * hard),
+        rng.uniform(0, 0.13 * hard),
+        rng,
+        (0,) * 4,
+    )
     rgba = scaled(rgba, np.exp(rng.normal(0, 0.15)), 1)
     x, y, width, height = cv2.boundingRect(rgba[..., 3].copy())
     surface = np.empty((*rgba.shape[:2], 3), np.float32)
@@ -204,7 +219,10 @@ def photographed(rgba: np.ndarray, folder: Path, rng: Generator, palette: Genera
         rgb += (relief * rng.uniform(0.1, 0.4) + field(rgb.shape, 7, rng) * rgba[..., 3] * 0.18)[..., None]
     light = np.exp(field(rgb.shape, int(rng.integers(2, 5)), rng) * rng.uniform(0.03, 0.25))[..., None]
     rgb = rgb * light * rng.uniform(0.5, 1) * rng.uniform(0.85, 1.1, 3) + rng.uniform(0, 40)
-    rgb = as_bytes(cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.5, 2.2 * hard)) + rng.standard_normal(rgb.shape, np.float32) * rng.uniform(1, 8))
+    rgb = as_bytes(
+        cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.5, 2.2 * hard))
+        + rng.standard_normal(rgb.shape, np.float32) * rng.uniform(1, 8)
+    )
     left, right, top, bottom = (rng.normal(0.04, 0.055 * hard, 4) * (width, width, height, height)).astype(int)
     crop = rgb[max(0, y - top) : y + height + bottom, max(0, x - left) : x + width + right]
     return compressed(crop if min(crop.shape[:2]) > 8 else rgb, rng, (50, 95), (0.3, 1))

@@ -33,8 +33,12 @@ def edge_points(rgb: np.ndarray, red: int, green: int, blue: int) -> np.ndarray:
     across_out, down_out = across[row + 3 :], down[row + 3 :]
     for i in range(inner):
         falling, rising = np.float32(se[i]) - np.float32(nw[i]), np.float32(ne[i]) - np.float32(sw[i])
-        across_out[i] = np.float32(0.1875) * (falling + rising) + np.float32(0.625) * (np.float32(e[i]) - np.float32(w[i]))
-        down_out[i] = np.float32(0.1875) * (falling - rising) + np.float32(0.625) * (np.float32(s[i]) - np.float32(n[i]))
+        across_out[i] = np.float32(0.1875) * (falling + rising) + np.float32(0.625) * (
+            np.float32(e[i]) - np.float32(w[i])
+        )
+        down_out[i] = np.float32(0.1875) * (falling - rising) + np.float32(0.625) * (
+            np.float32(s[i]) - np.float32(n[i])
+        )
 
     strength, cosines, sines = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size, np.float32)
     for i in range(size):

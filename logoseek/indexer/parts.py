@@ -41,7 +41,9 @@ def split(rgb: np.ndarray, *, most: int = MARK_PARTS, least_promise: float = MAR
         if min(right - left, bottom - top) < least_side:
             continue
         area = _area(region)
-        if area < LEAST_FILL * (right - left) * (bottom - top) or any(_repeats(region, area, *other) for other in taken):
+        if area < LEAST_FILL * (right - left) * (bottom - top) or any(
+            _repeats(region, area, *other) for other in taken
+        ):
             continue
         taken.append((region.bounds, area, region.scene))
         part = _cut(region, first)

@@ -126,11 +126,17 @@ def _noise(grey: np.ndarray) -> tuple[float, float]:
         above, row, below = grey[y - 1], grey[y], grey[y + 1]
         for x in range(2, width - 2):
             here = np.int32(row[x])
-            low = min(above[x], below[x], row[x - 1], row[x + 1], above[x - 1], below[x + 1], above[x + 1], below[x - 1])
-            high = max(above[x], below[x], row[x - 1], row[x + 1], above[x - 1], below[x + 1], above[x + 1], below[x - 1])
+            low = min(
+                above[x], below[x], row[x - 1], row[x + 1], above[x - 1], below[x + 1], above[x + 1], below[x - 1]
+            )
+            high = max(
+                above[x], below[x], row[x - 1], row[x + 1], above[x - 1], below[x + 1], above[x + 1], below[x - 1]
+            )
             specks += (here < low - 70) | (here > high + 70)
         for x in range(2, width - 2, 3):
-            counts[min(255, abs(np.int32(row[x]) - np.int32(row[x + 1]) - np.int32(below[x]) + np.int32(below[x + 1])))] += 1
+            counts[
+                min(255, abs(np.int32(row[x]) - np.int32(row[x + 1]) - np.int32(below[x]) + np.int32(below[x + 1])))
+            ] += 1
             total += 1
     seen = level = 0
     while level < 255 and seen + counts[level] < 0.4 * total:

@@ -21,7 +21,9 @@ def compare(query: Picture, mark: Picture, ensemble: Ensemble, device: Device = 
     """Where an ensemble takes statistics over a collection, the bundled sample stands in for one."""
     others = _reference(ensemble.members) if ensemble.needs_collection else []
     collection = Described([describe_all(mark, ensemble.members), *others], visible=1)
-    return rank([describe_query(query, ensemble)], collection, ensemble, k=1, device=device, among=np.arange(1))[0][0][1]
+    return rank([describe_query(query, ensemble)], collection, ensemble, k=1, device=device, among=np.arange(1))[0][0][
+        1
+    ]
 
 
 def describe_all(picture: Picture, members: tuple[Member, ...]) -> dict[str, bytes]:

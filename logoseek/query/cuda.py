@@ -69,7 +69,12 @@ def _on_device(array: Any, stream: Any) -> Any:
 
 
 def _entry(kernel: Kernel) -> Callable[..., None]:
-    step, real_count, int_count, digest = kernel.step, max(1, kernel.reals), max(1, kernel.ints), source_digest(kernel.step)
+    step, real_count, int_count, digest = (
+        kernel.step,
+        max(1, kernel.reals),
+        max(1, kernel.ints),
+        source_digest(kernel.step),
+    )
 
     def run(queries: Any, marks: Any, rows: Any, settings: Any, phases: int, out: Any) -> None:
         reals = cuda.shared.array(real_count, np.float32)

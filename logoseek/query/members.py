@@ -8,6 +8,7 @@ from logoseek.indexer.embedding import Embedding
 from logoseek.indexer.layout import Layout
 from logoseek.indexer.member import Member
 from logoseek.indexer.phase import Phase
+from logoseek.indexer.tone import Tone
 from logoseek.indexer.wavelet import Wavelet
 from logoseek.query.hausdorff import Hausdorff
 from logoseek.query.negative import Negative
@@ -21,6 +22,7 @@ MEMBERS: dict[str, type[Member]] = {
         Colour,
         Phase,
         Layout,
+        Tone,
         Hausdorff,
         Negative,
         Outline,

@@ -251,7 +251,14 @@ def _seeker(points: Any, n: int) -> tuple[float, ...]:
 def _key(seeker: tuple[float, ...], others: Any, m: int) -> Any:
     """A positive float sorts like its bits, so the index rides in the lowest eight and one minimum finds both."""
     x, y, cos, sin, norm = seeker
-    gap = others[NORM + m] + norm + x * others[X + m] + y * others[Y + m] + cos * others[COS2 + m] + sin * others[SIN2 + m]
+    gap = (
+        others[NORM + m]
+        + norm
+        + x * others[X + m]
+        + y * others[Y + m]
+        + cos * others[COS2 + m]
+        + sin * others[SIN2 + m]
+    )
     return np.int32(np.int32(f32(gap).view(np.int32) & ~255) | np.int32(m))
 
 
@@ -385,5 +392,3 @@ def _report(lane: int, lanes: int, count: int, query: Any, mark: Any, reals: Any
         for n in range(6, UNKNOWNS):
             bending += reals[WARP + n] * reals[WARP + n]
         out[BENDING_OUT] = math.sqrt(bending)
-
-

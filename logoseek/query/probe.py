@@ -37,7 +37,9 @@ def describe_query(picture: Picture, ensemble: Ensemble) -> Query:
         if member.heavy:
             query.waiting[member.column] = seen
         else:
-            query.features[member.column] = member.describe_poses(seen) if by_pose(member) else member.describe_many(seen)
+            query.features[member.column] = (
+                member.describe_poses(seen) if by_pose(member) else member.describe_many(seen)
+            )
     _add_probes(query, ensemble)
     return query
 

@@ -217,6 +217,9 @@ class Ranker:
         """From each whole query to the collection's whole marks."""
         sample = self._collection.sample(REFERENCE_MARKS)
         places = np.zeros((5, len(self._queries) * len(sample)), np.int64)
-        places[0], places[1] = np.repeat(np.arange(len(self._queries)), len(sample)), np.tile(sample, len(self._queries))
+        places[0], places[1] = (
+            np.repeat(np.arange(len(self._queries)), len(sample)),
+            np.tile(sample, len(self._queries)),
+        )
         links = Links(places, poses.TRANSFORMS[places[3]])
         return self._compare(member, links).distances.reshape(len(self._queries), -1).mean(1)

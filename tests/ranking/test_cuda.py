@@ -16,7 +16,9 @@ from logoseek.query.negative import Negative
 
 
 def check(name, **environment):
-    done = subprocess.run([sys.executable, kernel_checks.__file__, name], env=os.environ | environment, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, kernel_checks.__file__, name], env=os.environ | environment, capture_output=True
+    )
     assert done.returncode == 0, done.stderr.decode()[-3000:]
 
 
@@ -38,7 +40,9 @@ def test_asking_for_a_missing_gpu_is_an_error_and_auto_falls_back(monkeypatch):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("aligned", [False, True])
-@pytest.mark.parametrize("member", [*kernel_checks.MATCHERS, Hausdorff(), Negative(ranges="fixed")], ids=lambda m: m.name)
+@pytest.mark.parametrize(
+    "member", [*kernel_checks.MATCHERS, Hausdorff(), Negative(ranges="fixed")], ids=lambda m: m.name
+)
 def test_kernels_equal_the_cpu_on_a_gpu(member, aligned):
     cpu, gpu = kernel_checks.on_both_devices(member, 40, aligned)
     gaps = np.abs(gpu.distances - cpu.distances) / (1 + cpu.distances)
