@@ -119,11 +119,22 @@ def _grow(index, pictures, size, end):
         start, wanted = time.monotonic(), range(number, number + min(STEP, size - len(index)))
         numbers = takewhile(lambda _: time.monotonic() < end, wanted)
         records = parallel_map(pictures.record, numbers, warm=ready)
-        added = index.add_records(record for record in records if not isinstance(record, Exception))
+        added = index.add_records(_without_failures(records))
         if not added and len(wanted) > 100 and time.monotonic() < end:
             sys.exit("No picture could be described")
         print(f"{len(index):,} marks, {added / (time.monotonic() - start):,.0f} a second", flush=True)
         number = wanted.stop
+
+
+def _without_failures(records):
+    failures = []
+    for record in records:
+        if isinstance(record, Exception):
+            failures.append(record)
+        else:
+            yield record
+    if failures:
+        print(f"Left out {len(failures):,} pictures; the first: {failures[0]}", flush=True)
 
 
 def top_1(size, exact, report, options):

@@ -84,7 +84,9 @@ def draw(svg, side=SIDE, margin=MARGIN):
     """RGB on white, trimmed to a margin; None if the icon cannot be drawn or does not show on white."""
     try:
         png = resvg_py.svg_to_bytes(svg, width=side, height=side, background="#fff", skip_system_fonts=True)
-    except ValueError:
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:  # A Rust panic is no Exception.
         return None
     rgb = trim(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB))[:side, :side]
     if min(rgb.shape[:2]) < 8 or 1 - cv2.inRange(rgb, (FAINTEST_INK,) * 3, (255,) * 3).mean() / 255 < LEAST_INK:

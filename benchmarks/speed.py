@@ -181,7 +181,8 @@ def first_compile(report, options):
     saved = re.findall(r"data saved to '([^']+)'", "".join(said))
     note = f"{announced}; {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
     report.show("The first `add` and `search`, compiling", taken, "s", at_most=60, note=note)
-    report.show("Kernels compiled twice", len(saved) - len(set(saved)), f"of {len(set(saved))}")
+    twice = sorted({Path(file).name.partition("-")[0] for file in saved if saved.count(file) > 1})
+    report.show("Kernels compiled twice", len(twice), f"of {len(set(saved))}", note=", ".join(twice))
 
 
 def compile_kernels(report, options):

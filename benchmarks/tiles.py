@@ -67,5 +67,9 @@ class Tiles:
         return cv2.vconcat(pair) if (lap + first) % 3 == 0 else cv2.hconcat(pair)
 
     def record(self, number):
-        png, features, _ = describe_new(resolve("default").members, (self.picture(number), 0))
+        """The described mark, or what went wrong, so that one picture in a million cannot end a build."""
+        try:
+            png, features, _ = describe_new(resolve("default").members, (self.picture(number), 0))
+        except Exception as error:
+            return RuntimeError(f"mark {number}: {type(error).__name__}: {error}")
         return Record(str(number), details(number), None, png, features)
