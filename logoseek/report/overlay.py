@@ -14,7 +14,7 @@ from logoseek.results import Comparison
 
 SIDE = 480
 MARGIN = 0.05
-REACH = 1.0
+REACH = 1.5
 """The view goes at most this many lengths of the matched part beyond it, so a part of a large picture stays legible."""
 AGREEMENT = 0.02
 """Outlines agree when they lie within this share of the matched part's length."""

@@ -52,7 +52,8 @@ def test_only_marks_with_a_near_neighbour_are_compared(index, monkeypatch):
 
 
 @pytest.mark.parametrize("thorough", [False, True])
-def test_many_copies_make_one_group(tmp_path, index, thorough):
+def test_many_copies_make_one_group(tmp_path, index, thorough, monkeypatch):
+    monkeypatch.setattr(duplicates, "LOOKUPS_AT_ONCE", 4)
     record = next(record for record in index.records() if record.id == "tesla")
     with Index.open(tmp_path / "index", create=True) as many:
         assert grouped(many, thorough=thorough) == []
@@ -79,7 +80,9 @@ def test_the_inverted_file_finds_near_vectors():
     generator = np.random.default_rng(0)
     vectors = generator.normal(0, 1 / 8, (duplicates.EXACT_MARKS + 1, 32)).astype(np.float32)
     copies = vectors[:300] + generator.normal(0, 0.03, (300, 32)).astype(np.float32)
-    assert (duplicates._lookup(vectors).search(copies, 1)[1][:, 0] == np.arange(300)).mean() > 0.98
+    lookup = duplicates._lookup(vectors)
+    assert np.isin(np.arange(300), lookup.range_search(copies, duplicates.NEAR)[2]).mean() > 0.98
+    assert len(lookup.range_search(copies[:0], duplicates.NEAR)[2]) == 0
 
 
 def test_the_command_in_each_format(index):
