@@ -71,7 +71,7 @@ class ShardActor:
         self._progress = task, done, total
 
 
-RemoteShard = ray.remote(
+RemoteShard = ray.remote(  # type: ignore[call-overload]
     num_cpus=0,  # A reserved core would be lost to describing, even while no search runs.
     max_restarts=-1,
     max_concurrency=CALLS_AT_ONCE,

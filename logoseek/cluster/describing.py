@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
 import ray
 from ray.exceptions import RayError, RayTaskError
 
@@ -72,7 +71,7 @@ def _chunks(tasks: Iterable[tuple[Any, Task | None]]) -> Iterator[_Chunk]:
             if task is not None:
                 source = file_bytes(task[0]) if isinstance(task[0], str) else task[0]
                 task = source, task[1]
-                chunk.size += memoryview(source).nbytes if isinstance(source, bytes | np.ndarray) else 0
+                chunk.size += len(source) if isinstance(source, bytes) else getattr(source, "rgb", source).nbytes
             chunk.tasks.append(task)
         except PictureError as error:
             chunk.tasks.append(error)

@@ -18,7 +18,7 @@ import ray
 from ray._private import ray_constants, worker
 from ray._private.node import Node
 from ray._private.parameter import RayParams
-from ray._raylet import AuthenticationTokenLoader, Config
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
 from logoseek.errors import UsageError
 from logoseek.workers import cores
@@ -68,10 +68,10 @@ def start_node(
         resources={NODE_PREFIX + name: 1},
         object_store_memory=OBJECT_STORE_BYTES,
         include_dashboard=False,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]
         no_monitor=True,
         dashboard_agent_listen_port=0,
-        _system_config=None if join else {"max_direct_call_object_size": INLINE_BYTES},
+        _system_config=None if join else {"max_direct_call_object_size": INLINE_BYTES},  # type: ignore[dict-item]
     )
     try:
         return QuietNode(parameters, head=not join)
