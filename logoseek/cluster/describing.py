@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import ray
@@ -16,8 +17,8 @@ from logoseek.errors import LogoseekError, PictureError, UsageError
 from logoseek.indexer.decode import file_bytes
 from logoseek.indexer.describe import warm
 from logoseek.indexer.member import Member
-from logoseek.workers import isolated
-from logoseek.workers.child import attempt
+from logoseek.workers import ITEM_SECONDS
+from logoseek.workers.batch import Batch, unpack
 
 CHUNK_ITEMS = 32
 CHUNK_BYTES = 4 << 20
@@ -96,7 +97,9 @@ def _describe(shared: tuple[Callable[[Task], Any], tuple[Member, ...]], tasks: l
     """A file that crashes or hangs its decoder costs only its own result, as it does on one machine."""
     function, members = shared
     _warm(members)
-    return [attempt(partial(isolated, function), task) if isinstance(task, tuple) else task for task in tasks]
+    batch = Batch(function, limit=1, seconds=ITEM_SECONDS)
+    outcomes = map(unpack, batch.run([pickle.dumps(task) for task in tasks if isinstance(task, tuple)]))
+    return [next(outcomes) if isinstance(task, tuple) else task for task in tasks]
 
 
 @cache

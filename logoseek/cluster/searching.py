@@ -17,13 +17,15 @@ import cloudpickle
 import numpy as np
 
 from logoseek.cluster.fleet import Fleet
-from logoseek.cluster.shard import Conditions, Packed, Scored, Survey
+from logoseek.cluster.shard import Conditions, Packed, Scored, Share, Survey, scoring_members
 from logoseek.errors import ShardsAway, StoreError, UsageError
-from logoseek.query.collection import Collection
+from logoseek.indexer.describe import PARTS
+from logoseek.indexer.member import Outcome
+from logoseek.query.collection import Collection, Described
 from logoseek.query.ensemble import Ensemble, Shortlist
 from logoseek.query.presets import PRESETS
 from logoseek.query.probe import Query, finish
-from logoseek.query.rank import Cut, Links, cuts, sieve
+from logoseek.query.rank import Cut, Links, Ranker, cuts, sieve
 from logoseek.query.request import Request
 from logoseek.query.search import Searcher, best_hits
 from logoseek.query.shortlist import candidates
@@ -101,9 +103,10 @@ class _Search:
     def rank(self, places: list[int], k: int) -> list[list[Hit]]:
         queries, request = [self._queries[place] for place in places], self._request
         for _ in range(ATTEMPTS):
-            shares = self._score(queries, k)
-            if not any(share.outdated for share in shares):
-                return _sieve_together(shares, cuts(request.ensemble, k, floors=request.among is None), len(queries))
+            scored = self._score(queries, k)
+            if not any(each.outdated for each in scored):
+                whole = cuts(request.ensemble, k, floors=request.among is None)
+                return _finish([share for each in scored for share in each.shares], queries, request.ensemble, whole)
         raise StoreError("the marks that this search found were replaced faster than they could be scored; try again")
 
     def _score(self, queries: list[Query], k: int) -> list[Scored]:
@@ -116,10 +119,10 @@ class _Search:
             own = [some[some % count == shard] // count for some in numbers] if listed else None
             if own is None or any(map(len, own)):
                 calls[shard] = (self._packed, light, k, conditions, own, among)
-        shares = self._fleet.each("score", calls)
-        for shard, share in shares.items():
-            self._stamps[shard].add(share.stamp)
-        return list(shares.values())
+        scored = self._fleet.each("score", calls)
+        for shard, each in scored.items():
+            self._stamps[shard].add(each.stamp)
+        return list(scored.values())
 
     def _survey(self, shards: list[int]) -> None:
         """A field is unknown only if no shard has it."""
@@ -143,18 +146,35 @@ class _Search:
                 self._filters[shard] = survey.conditions
 
 
-def _sieve_together(shares: Sequence[Scored], whole: Sequence[Cut], queries: int) -> list[list[Hit]]:
-    entries = [entry for s in shares for entry in zip(s.arrivals, s.queries, s.scores, s.hits, strict=True)]
-    entries.sort(key=lambda entry: entry[0])
-    places = np.array([[query for _, query, _, _ in entries], range(len(entries))], np.int64)
-    scores = np.array([scores for _, _, scores, _ in entries]).reshape(len(entries), len(whole))
-    links = Links(places, np.empty(len(entries)))
-    for stage, cut in enumerate(whole):
-        links = sieve(replace(links, scores=(scores[links.number, stage],)), cut.keep, cut.floor)
-    rankings: list[list[Hit]] = [[] for _ in range(queries)]
-    for query, number in links.places.T.tolist():
-        rankings[query].append(entries[number][3])
-    return rankings
+def _finish(shares: list[Share], queries: list[Query], ensemble: Ensemble, whole: list[Cut]) -> list[list[Hit]]:
+    """Make every cut over all the shards' marks, which are numbered afresh in the order of their arrival."""
+    if not shares:
+        return [[] for _ in queries]
+    entries = [entry for share in shares for entry in zip(share.arrivals, share.boxes, share.details, strict=True)]
+    order = sorted(range(len(entries)), key=lambda row: entries[row][0])
+    links = _joined(shares, ensemble).take(np.array(order))
+    links.places[1], scores = np.arange(len(order)), links.scores
+    for stage, cut in zip(scores, whole, strict=True):
+        links = sieve(replace(links, scores=(stage[links.number],)), cut.keep, cut.floor)
+    boxes = Described([{PARTS: entries[row][1]} for row in order])
+    rankings = Ranker(queries, boxes, ensemble, "cpu").report(links)
+    details = [entries[row][2] for row in order]
+    return [[Hit(**vars(found), id=details[n][0], meta=details[n][1]) for n, found in ranking] for ranking in rankings]
+
+
+def _joined(shares: list[Share], ensemble: Ensemble) -> Links:
+    outcomes = {}
+    for member, *each in zip(scoring_members(ensemble), *(share.outcomes for share in shares), strict=True):
+        evidence = None if each[0].evidence is None else np.concatenate([outcome.evidence for outcome in each])
+        outcomes[member] = Outcome(np.concatenate([outcome.distances for outcome in each]), evidence)
+    pieces = [share.links for share in shares]
+    return Links(
+        np.concatenate([links.places for links in pieces], axis=1),
+        np.concatenate([links.transforms for links in pieces]),
+        pieces[0].aligned,
+        outcomes,
+        tuple(np.concatenate([links.scores for links in pieces], axis=1)),
+    )
 
 
 @lru_cache(maxsize=16)

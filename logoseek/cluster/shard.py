@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -15,15 +16,16 @@ from logoseek.calls import Changes
 from logoseek.cluster.manifest import Place
 from logoseek.errors import StoreError
 from logoseek.index import Index, apply_changes
+from logoseek.indexer.describe import PARTS
+from logoseek.indexer.member import Member, Outcome
 from logoseek.marks import Mark, Record
 from logoseek.query.device import choose
 from logoseek.query.ensemble import Ensemble
 from logoseek.query.presets import resolve
 from logoseek.query.probe import Query
-from logoseek.query.rank import Cut, cuts, sieved
-from logoseek.query.search import numbers_among, stored_hit
+from logoseek.query.rank import Cut, Links, cuts, queries_at_once, sieved
+from logoseek.query.search import numbers_among
 from logoseek.query.stored import StoredCollection
-from logoseek.results import Hit
 from logoseek.store.vectors.engine import Neighbours
 from logoseek.store.vectors.exact import no_neighbours
 from logoseek.where import AnyOf, Condition, UnknownField
@@ -48,18 +50,25 @@ class Survey:
     stamp: str
 
 
-@dataclass
-class Scored:
-    """The marks of one shard that may be among the best, with an entry for each in every list."""
+@dataclass(frozen=True)
+class Share:
+    """Marks of one shard that may be among the best. Hits are made only for those that prove to be."""
 
+    links: Links
+    """Without their outcomes, whose members need not be picklable. Queries are numbered over the whole batch."""
+    outcomes: list[Outcome]
+    """In the order of `scoring_members`."""
+    arrivals: Sequence[bytes]
+    boxes: Sequence[bytes]
+    details: list[tuple[str, dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Scored:
     stamp: str
     outdated: bool
     """Whether a candidate has been replaced, removed or filtered out since it was shortlisted."""
-    queries: list[int] = field(default_factory=list)
-    scores: list[list[float]] = field(default_factory=list)
-    """The fused score of every stage."""
-    arrivals: list[bytes] = field(default_factory=list)
-    hits: list[Hit] = field(default_factory=list)
+    shares: list[Share] = field(default_factory=list)
 
 
 class _Rehearsed(Exception):
@@ -142,15 +151,12 @@ class Shard(Index):
             scored = Scored(snapshot.head.stamp, sum(map(len, numbers)) < sum(map(len, candidates)))
             if not any(map(len, numbers)):
                 return scored
-            safe, first = _safe(cuts(ensemble, k, floors=among is None)), 0
-            for ranker, links in sieved(queries, numbers, collection, ensemble, safe, choose(self._device)):
-                rankings = ranker.report(links)
-                scored.queries += (first + links.query).tolist()
-                scored.scores += np.transpose(links.scores).tolist()
-                for number, comparison in (found for ranking in rankings for found in ranking):
-                    scored.hits.append(stored_hit(snapshot, number, comparison))
-                    scored.arrivals.append(snapshot.features(number).get(ARRIVAL, b""))
-                first += len(rankings)
+            safe, step = _safe(cuts(ensemble, k, floors=among is None)), queries_at_once(numbers)
+            batches = sieved(queries, numbers, collection, ensemble, safe, choose(self._device))
+            for batch, (_, links) in enumerate(batches):
+                links.places[0] += batch * step
+                if len(links.number):
+                    scored.shares.append(_share(links, collection, ensemble))
             return scored
 
     def _collection(self, ensemble: Ensemble, conditions: Conditions) -> AbstractContextManager[StoredCollection]:
@@ -159,6 +165,24 @@ class Shard(Index):
     def _count(self, ensemble: Ensemble, conditions: Conditions, among: Sequence[str] | None) -> int:
         with self._collection(ensemble, conditions) as collection:
             return collection.selection.count if among is None else len(numbers_among(collection, among))
+
+
+def scoring_members(ensemble: Ensemble) -> list[Member]:
+    return list(dict.fromkeys(member for stage in ensemble.stages for member in stage.members))
+
+
+def _share(links: Links, collection: StoredCollection, ensemble: Ensemble) -> Share:
+    try:
+        arrivals = collection.blobs(ARRIVAL, links.number)
+    except KeyError:  # Some mark was added to the shard's folder as to an ordinary index.
+        arrivals = [b""] * len(links.number)
+    return Share(
+        replace(links, outcomes={}),
+        [links.outcomes[member] for member in scoring_members(ensemble)],
+        arrivals,
+        collection.blobs(PARTS, links.number),
+        [collection.snapshot.details(number)[:2] for number in links.number.tolist()],
+    )
 
 
 def _safe(whole: Sequence[Cut]) -> list[Cut]:

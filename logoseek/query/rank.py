@@ -86,6 +86,10 @@ def cuts(ensemble: Ensemble, k: int, *, floors: bool) -> list[Cut]:
     return [Cut(keep, stage.floor if floors else 0.0) for keep, stage in zip(keeps, ensemble.stages, strict=True)]
 
 
+def queries_at_once(numbers: Sequence[np.ndarray]) -> int:
+    return max(1, PAIRS_AT_ONCE // max(1, *map(len, numbers)))
+
+
 def sieved(
     queries: Sequence[Query],
     numbers: Sequence[np.ndarray],
@@ -95,7 +99,7 @@ def sieved(
     device: Device,
 ) -> Iterator[tuple[Ranker, Links]]:
     """What is left of each query's candidates after the last stage, for a run of queries at a time."""
-    step = max(1, PAIRS_AT_ONCE // max(1, *map(len, numbers)))
+    step = queries_at_once(numbers)
     for start in range(0, len(queries), step):
         ranker = Ranker(queries[start : start + step], collection, ensemble, device)
         links = ranker.pair(numbers[start : start + step])

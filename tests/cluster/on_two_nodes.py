@@ -85,7 +85,9 @@ def assert_agree(index, one, **options):
     for hits, wanted in zip(index.search_described(queries, **options), expected, strict=True):
         assert [(hit.id, hit.meta, hit.verdict) for hit in hits] == [(hit.id, hit.meta, hit.verdict) for hit in wanted]
         assert [hit.score for hit in hits] == pytest.approx([hit.score for hit in wanted], abs=1e-5)
-        assert [hit.mark_box for hit in hits] == [hit.mark_box for hit in wanted]
+        for hit, other in zip(hits, wanted, strict=True):
+            assert (hit.query_box, hit.mark_box, hit.pose) == (other.query_box, other.mark_box, other.pose)
+            assert hit.members == pytest.approx(other.members, abs=1e-3)
     return expected
 
 
@@ -124,6 +126,12 @@ def narrow():
 )
 def test_hits_equal_those_of_one_index(sharded, one, options):
     assert any(assert_agree(sharded, one, **options))
+
+
+def test_a_batch_too_large_to_rank_at_once(sharded):
+    queries, options = described(single("layout")) * 120, {"k": 1, "preset": single("layout")}
+    found = sharded.search_described(queries, **options)
+    assert [hits[0].id for hits in found] == [path.stem for path in QUERIES] * 120
 
 
 def test_a_filter_that_nothing_passes(sharded):
