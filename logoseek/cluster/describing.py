@@ -70,7 +70,7 @@ def _chunks(tasks: Iterable[tuple[Any, Task | None]]) -> Iterator[_Chunk]:
         chunk.contexts.append(context)
         try:
             if task is not None:
-                source = file_bytes(task[0]) if isinstance(task[0], str) else task[0]
+                source: Any = file_bytes(task[0]) if isinstance(task[0], str) else task[0]
                 task = source, task[1]
                 chunk.size += len(source) if isinstance(source, bytes) else getattr(source, "rgb", source).nbytes
             chunk.tasks.append(task)
