@@ -52,6 +52,8 @@ LOOK_ALIKES = ("namesake", "relative", "shape")
 """These should rank first, but are no copies, so they do not teach what a match is."""
 HIDDEN = (48, 24)
 INPUT_NOISE = 0.12
+TELLING = 0.9
+"""An input is telling if right and wrong marks differ in it by this many standard deviations."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,10 @@ def fit(
     right, wrong = torch.tensor(examples.right), torch.tensor(examples.present & ~examples.right)
     is_copy = torch.tensor(~np.isin(examples.kinds, LOOK_ALIKES))
 
+    # A better fit must never lower the odds, even beyond any fit that the examples show.
+    gaps = inputs[right].mean(0) - inputs[wrong].mean(0)
+    telling = gaps.sign() * (gaps.abs() > TELLING)
+
     sizes = (len(mean), *hidden, 1)
     linears = [nn.Linear(*pair) for pair in pairwise(sizes)]
     model = nn.Sequential(*[module for linear in linears for module in (linear, nn.ReLU())][:-1])
@@ -155,8 +161,10 @@ def fit(
         loss = softplus(for_wrong - for_right) + absolute * (
             is_copy[batch] * softplus(-for_right).clamp(max=4) + 2 * softplus(for_wrong)
         )
+        some = inputs[batch, :4].flatten(0, 1) + torch.rand(512, 1) * telling
+        backslide = (model(some) - model(some + torch.rand(512, len(mean)) * telling * 0.5)).add(0.3).relu()
         optimiser.zero_grad()
-        loss.mean().backward()
+        (loss.mean() + backslide.mean()).backward()
         optimiser.step()
         schedule.step()
 
@@ -184,12 +192,33 @@ def fit_all(bench: Bench) -> None:
             print(judge.name, top_one(fitted, examples), flush=True)
 
 
+def ablate(bench: Bench) -> None:
+    """Refit the last judge without each member, and then without all the papers', on half the marks; test on the rest."""
+    members = presets.DEFAULT.stages[-1].judge.members
+    left_out = {"nothing": (), **{member.name: (member,) for member in members}}
+    left_out["the papers' six"] = [member for member in members if member.name not in ("layout", "outline", "tone")]
+    [everything] = bench.examples([Judge("all", members)], sieved=True)
+    ranker = Ranker(bench.queries[:1], bench.gallery, presets.DEFAULT, "cpu")
+    outcomes = ranker.measure(ranker.pair([bench.candidates[0][:1]]), members).outcomes
+    widths = [0 if outcomes[member].evidence is None else outcomes[member].evidence.shape[1] for member in members]
+    owners = np.concatenate([np.arange(len(members)), np.repeat(np.arange(len(members)), widths)])
+    for name, missing in left_out.items():
+        inputs = everything.inputs[..., ~np.isin(owners, [members.index(member) for member in missing])]
+        learn, test = (
+            Examples(inputs[rows], everything.right[rows], everything.present[rows], everything.kinds[rows])
+            for rows in (bench.labels % 2 == 0, bench.labels % 2 == 1)
+        )
+        scores = top_one(fit(learn), test)
+        print(f"without {name}: mean {np.mean(list(scores.values())):.1f}", scores, flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sources", type=Path)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--ablate", action="store_true", help="fit nothing; measure what each member adds")
     options = parser.parse_args()
-    fit_all(Bench(trials.make(options.sources, options.jobs), options.jobs))
+    (ablate if options.ablate else fit_all)(Bench(trials.make(options.sources, options.jobs), options.jobs))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ from training import cases, sources, wear
 from training.artwork import SIDE, Design, scaled
 
 HIDDEN = (512, 384)
-TEMPERATURE = 0.07
+TEMPERATURE = 0.08
 DROPOUT = 0.1
 
 
@@ -175,10 +175,10 @@ def fit(batches: list[np.ndarray], epochs: int, hidden=HIDDEN, temperature=TEMPE
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sources", type=Path)
-    parser.add_argument("--designs", type=int, default=cases.HELD_OUT)
+    parser.add_argument("--designs", type=int, default=14_000)
     parser.add_argument("--batches", type=int, default=1000)
-    parser.add_argument("--size", type=int, default=2048)
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--size", type=int, default=1024)
+    parser.add_argument("--epochs", type=int, default=4)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
     made = cases.in_parallel(partial(views, options.sources), range(options.designs), options.jobs)

@@ -1,7 +1,8 @@
 """The `tone` member: where a part is light, dark and coloured, compared after alignment.
 
 Edges say little about a blotchy scan or a blurred photograph; a thumbnail still does. Correlations ignore brightness
-and contrast. Without an alignment, the two boxes are simply laid on each other.
+and contrast. Without an alignment, the two boxes are simply laid on each other. The member's own score is of the
+ink; lightness and hue are evidence for a judge.
 """
 
 from __future__ import annotations
@@ -22,16 +23,12 @@ INK_AT = 2
 COLOUR_AT = INK_AT + INK_CELLS**2
 """A row is the box's width and height, a thumbnail of the ink, and a smaller one in YCrCb."""
 FLAT = 2
-SHAPE_EVIDENCE, EVIDENCE = 4, 8
+EVIDENCE = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tone(Member):
     name: ClassVar[str] = "tone"
-    comparison_options: ClassVar[tuple[str, ...]] = ("colours",)
-
-    colours: bool = True
-    """Whether a judge also hears about lightness and hue. The member's own score is of the ink alone."""
 
     @property
     def dtype(self) -> np.dtype:
@@ -52,7 +49,7 @@ class Tone(Member):
     def compare(self, pairs: Pairs) -> Outcome:
         queries, marks = pairs.queries[pairs.query_rows], pairs.marks[pairs.mark_rows]
         evidence = _agreement(queries, marks, np.array(pairs.transforms, np.float32), pairs.aligned)
-        return Outcome(1 - np.abs(evidence[:, 0]), evidence if self.colours else evidence[:, :SHAPE_EVIDENCE])
+        return Outcome(1 - np.abs(evidence[:, 0]), evidence)
 
     def distances(self, pairs: Pairs) -> np.ndarray:
         return self.compare(pairs).distances

@@ -11,6 +11,8 @@ from logoseek.errors import UsageError
 from logoseek.indexer import ami, colour, phase, wavelet
 from logoseek.indexer.embedding import DEFAULT_MODEL, Embedding
 from logoseek.indexer.layout import Layout
+from logoseek.indexer.member import Member
+from logoseek.indexer.tone import Tone
 from logoseek.query import hausdorff, negative
 from logoseek.query.ensemble import Ensemble, Shortlist, Stage
 from logoseek.query.ensemble_file import read_ensemble
@@ -24,11 +26,13 @@ SHAPE_MEMBERS = (LAYOUT, OUTLINE, wavelet.QUICK, ami.QUICK, phase.QUICK, hausdor
 
 _shortlist = Shortlist(SHAPE_SIGNATURES | {colour.QUICK: 0.01}, size=100)
 _sieve = Stage(judge=Judge("sieve", (LAYOUT, QUICK_OUTLINE)), keep=24)
-_judge = Judge("default", (*SHAPE_MEMBERS, colour.QUICK))
+_judge = Judge("default", (*SHAPE_MEMBERS, colour.QUICK, Tone()))
+_trim: dict[Member, float] = {LAYOUT: 2, OUTLINE: 3.5, phase.QUICK: 0.7, wavelet.QUICK: 0.4}
+"""The judges learnt from invented marks. On real ones these members deserve more say than they were given."""
 
-DEFAULT = Ensemble("default", [_sieve, Stage(judge=_judge)], [_shortlist])
-SHAPE = Ensemble("shape", [_sieve, Stage(judge=Judge("shape", SHAPE_MEMBERS))], [Shortlist(SHAPE_SIGNATURES, size=100)])
-COLOUR = Ensemble("colour", [_sieve, Stage({colour.QUICK: 3}, judge=_judge)], [_shortlist])
+DEFAULT = Ensemble("default", [_sieve, Stage(_trim | {colour.QUICK: 0.1}, judge=_judge)], [_shortlist], 0.2, 0.55)
+SHAPE = Ensemble("shape", [_sieve, Stage(_trim, judge=Judge("shape", SHAPE_MEMBERS))], [Shortlist(SHAPE_SIGNATURES, size=100)])
+COLOUR = Ensemble("colour", [_sieve, Stage(_trim | {colour.QUICK: 3}, judge=_judge)], [_shortlist])
 
 _colour, _phase, _ami = colour.Colour(whole=True), phase.Phase(whole=True), ami.Ami(whole=True)
 _wavelet = wavelet.Wavelet(whole=True)
