@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp", "afn"}
 
 
+class _QuickCache(FunctionCache):
+    """Loads cached code without first importing the whole compiler, which takes half a second of every command."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        try:
+            return self._load_overload(sig, target_context)
+        except (AttributeError, OSError):
+            return super().load_overload(sig, target_context)
+
+
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first call, without the GIL, and keep the code on disk where a cache folder is writable."""
-    decorate = numba.njit
-    options: dict[str, Any] = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"}
-    try:
-        return decorate(cache=True, **options)(function)
-    except RuntimeError:
-        return decorate(**options)(function)
+    dispatcher: Any = numba.njit(nogil=True, fastmath=FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):
+        dispatcher._cache = _QuickCache(function)
+    return dispatcher
 
 
 def shared(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -61,7 +61,7 @@ class Comparison:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Any:
-        rebuilt = {
+        rebuilt: dict[str, Any] = {
             "pose": Pose(**fields["pose"]),
             "query_box": Box(*fields["query_box"]),
             "mark_box": Box(*fields["mark_box"]),

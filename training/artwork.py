@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import colorsys
+import string
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -79,6 +80,21 @@ def word(folder: Path, rng: Generator, common: float = 0.3) -> np.ndarray:
     left, top, right, bottom = font.getbbox(text)
     image = Image.new("RGBA", (right - left + 1, bottom - top + 1), (*colour(rng), 0))
     ImageDraw.Draw(image).text((-left, -top), text, font=font, fill=(*image.getpixel((0, 0))[:3], 255))
+    return np.array(image)
+
+
+def initial(folder: Path, rng: Generator) -> np.ndarray:
+    """One letter, or a plain shape. Real registers are full of both, and they match a piece of almost anything."""
+    image = Image.new("RGBA", (SIDE, SIDE))
+    draw, paint = ImageDraw.Draw(image), (0, 0, 0) if rng.random() < 0.6 else colour(rng)
+    if rng.random() < 0.8:
+        font = _font(rng.choice([path for path in sources.fonts(folder) if "-latin-" in path.name]))
+        letter = rng.choice(list(string.ascii_uppercase * 2 + string.ascii_lowercase))
+        draw.text((SIDE / 2, SIDE / 2), letter, paint, font.font_variant(size=150), anchor="mm")
+    else:
+        style = {"fill": paint} if rng.random() < 0.6 else {"outline": paint, "width": int(rng.integers(8, 45))}
+        corners, turn = int(rng.choice([3, 4, 4, 6, 60, 60])), int(rng.choice([0, 0, 45, 90]))
+        draw.regular_polygon((SIDE / 2, SIDE / 2, SIDE * 0.48), corners, turn, **style)
     return np.array(image)
 
 

@@ -2,7 +2,8 @@
 
     python -m training.calibrate INDEX QUERIES [--presets default shape] [--every N]
 
-Files and ids are named LABEL--anything. A query's best hit under another label is what it would get if its own mark
+Files and ids are named LABEL--anything; `--same a,b` says that two labels show one mark.
+A query's best hit under another label is what it would get if its own mark
 were absent. `match` begins where under 1% of queries get such a hit, and `similar` where one in four does.
 """
 
@@ -20,17 +21,20 @@ from logoseek.results import MATCH_SCORE, SIMILAR_SCORE
 FALSE_MATCHES, FALSE_SIMILARS = 0.009, 0.25
 
 
-def label(name: str | Path) -> str:
-    return Path(name).name.split("--")[0]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("index", type=Path)
     parser.add_argument("queries", type=Path)
     parser.add_argument("--presets", nargs="+", default=list(PRESETS))
     parser.add_argument("--every", type=int, default=1, help="take every Nth query")
+    parser.add_argument("--same", nargs="+", default=[])
     options = parser.parse_args()
+    aliases = dict(pair.split(",") for pair in options.same)
+
+    def label(name: str | Path) -> str:
+        own = Path(name).name.split("--")[0]
+        return aliases.get(own, own)
+
     queries = sorted(options.queries.rglob("*--*.*"))[:: options.every]
     with Index.open(options.index, cache=False) as index:
         for name in options.presets:

@@ -17,29 +17,27 @@ from pathlib import Path
 
 import numpy as np
 
-from logoseek.indexer.describe import describe_mark
+from logoseek.indexer.describe import describe_mark, table
 from logoseek.indexer.network import Layer, Network
+from logoseek.indexer.outline import LENGTH_AT, SHARE_AT
 from logoseek.indexer.picture import Picture
 from logoseek.query import presets
 from logoseek.query.collection import Described
-from logoseek.query.ensemble import Ensemble, Shortlist, Stage
 from logoseek.query.fusion import Judge
-from logoseek.query.probe import Query, describe_query
-from logoseek.query.rank import Ranker, rank, sieve
+from logoseek.query.probe import describe_query
+from logoseek.query.rank import Ranker, sieve
 from logoseek.query.shortlist import candidates
 from training import cases, trials
 from training.trials import MARK, Trial
 
-TWIN_FINDER = Ensemble(
-    "twins",
-    [Stage({presets.LAYOUT: 1}, floor=0.8), Stage({presets.OUTLINE: 1}, floor=0.85)],
-    [Shortlist({presets.LAYOUT: 1}, size=8)],
-)
+TWIN_DISTANCE = 0.1
+INTRICATE_LENGTH = 110
 CANDIDATES = 40
 BATCH = 250
 KIND_WEIGHTS = {
     "damaged": 2.5,
-    "redrawn": 1.5,
+    "redrawn": 2.5,
+    "lockup": 1.8,
     "photo": 1.2,
     "namesake": 0.5,
     "relative": 0.5,
@@ -70,7 +68,7 @@ def _describe(trial: Trial):
     picture = Picture.from_bytes(trial.png)
     if trial.kind != MARK:
         return describe_query(picture, presets.DEFAULT)
-    return describe_mark(picture, presets.DEFAULT.members), describe_query(picture, TWIN_FINDER)
+    return describe_mark(picture, presets.DEFAULT.members)
 
 
 class Bench:
@@ -80,25 +78,31 @@ class Bench:
         described = list(cases.in_parallel(_describe, made, jobs))
         marks = [n for n, trial in enumerate(made) if trial.kind == MARK]
         queries = [n for n, trial in enumerate(made) if trial.kind != MARK]
-        self.gallery, self.queries = Described([described[n][0] for n in marks]), [described[n] for n in queries]
+        self.gallery, self.queries = Described([described[n] for n in marks]), [described[n] for n in queries]
         self.mark_labels, self.labels = (np.array([made[n].label for n in some]) for some in (marks, queries))
         self.kinds = np.array([made[n].kind for n in queries])
-        self.twins = self._twins([described[n][1] for n in marks])
+        self.twins = self._twins()
         self.candidates = []
         for start in range(0, len(queries), BATCH):
             found = candidates(self.queries[start : start + BATCH], self.gallery, presets.DEFAULT, 1)
             for label, numbers in zip(self.labels[start:], found, strict=False):
                 self.candidates.append(numbers[~np.isin(self.mark_labels[numbers], list(self.twins[label]))])
 
-    def _twins(self, marks: list[Query]) -> dict[int, set[int]]:
-        """Icon sets repeat each other. A clean mark's double under another label is neither right nor wrong."""
+    def _twins(self) -> dict[int, set[int]]:
+        """Icon sets repeat each other. A mark that is, or holds, the double of another is neither right nor wrong."""
+        (layouts, starts), (outlines, _) = (
+            table(member, self.gallery.blobs(member.column, self.gallery.numbers()))
+            for member in (presets.LAYOUT, presets.OUTLINE)
+        )
+        vectors = presets.LAYOUT.vectors(layouts)[:, :-1]
+        owners = np.repeat(self.mark_labels, np.diff(starts))
+        counted = (outlines[:, LENGTH_AT] > INTRICATE_LENGTH) | (outlines[:, SHARE_AT] == 255)
         twins = defaultdict(set)
-        for start in range(0, len(marks), BATCH):
-            rankings = rank(marks[start : start + BATCH], self.gallery, TWIN_FINDER, k=8)
-            for label, ranking in zip(self.mark_labels[start:], rankings, strict=False):
-                for other in {self.mark_labels[number] for number, _ in ranking} - {label}:
-                    twins[label].add(other)
-                    twins[other].add(label)
+        for mark, row in np.argwhere(2 * vectors[starts[:-1]] @ vectors[counted].T > 1 - TWIN_DISTANCE):
+            label, other = self.mark_labels[mark], owners[counted][row]
+            if label != other:
+                twins[label].add(other)
+                twins[other].add(label)
         return twins
 
     def examples(self, judges: list[Judge], *, sieved: bool) -> list[Examples]:
@@ -193,7 +197,7 @@ def fit_all(bench: Bench) -> None:
 
 
 def ablate(bench: Bench) -> None:
-    """Refit the last judge without each member, and then without all the papers', on half the marks; test on the rest."""
+    """Refit the last judge without each member, then without the papers' six, on half the marks. Test on the rest."""
     members = presets.DEFAULT.stages[-1].judge.members
     left_out = {"nothing": (), **{member.name: (member,) for member in members}}
     left_out["the papers' six"] = [member for member in members if member.name not in ("layout", "outline", "tone")]

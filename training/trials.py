@@ -13,9 +13,10 @@ from numpy.random import Generator
 from logoseek.errors import PictureError
 from logoseek.indexer.picture import Picture
 from training import cases, sources, wear
-from training.artwork import SIDE, Design, scaled, word
+from training.artwork import SIDE, Design, initial, scaled, word
 
 MARK = "mark"
+DISTRACTORS = 250
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,12 @@ def _trials(folder: Path, number: int) -> list[Trial]:
     return made
 
 
+def distractors(folder: Path) -> list[Trial]:
+    rng = np.random.default_rng(6)
+    return [Trial(label, MARK, Picture.read(initial(folder, rng)).to_bytes()) for label in range(DISTRACTORS)]
+
+
 def make(folder: Path, jobs: int) -> list[Trial]:
     numbers = range(cases.HELD_OUT, len(sources.icons(folder)))
-    return [trial for trials in cases.in_parallel(partial(_trials, folder), numbers, jobs) for trial in trials]
+    made = [trial for trials in cases.in_parallel(partial(_trials, folder), numbers, jobs) for trial in trials]
+    return made + distractors(folder)

@@ -76,7 +76,7 @@ def _composite(pixels: np.ndarray, backdrop: np.ndarray) -> np.ndarray:
 
 def border_ground(rgb: np.ndarray, tolerance: int) -> tuple[tuple[int, ...], float]:
     """The commonest colour along the border, and the share of the border within `tolerance` of it."""
-    red, green, blue, share = _border_mode(np.require(rgb, requirements="CW"), tolerance)
+    red, green, blue, share = _border_mode(np.require(rgb, requirements=("C", "W")), tolerance)
     return (red, green, blue), share
 
 
@@ -110,7 +110,7 @@ def _border_mode(rgb: np.ndarray, tolerance: int) -> tuple[int, int, int, float]
 
 def contrast(rgb: np.ndarray, ground: tuple[int, ...]) -> np.ndarray:
     """(height, width) uint8: the largest difference of any channel from the ground."""
-    return _contrast(np.require(rgb, requirements="CW"), *map(np.uint8, ground))
+    return _contrast(np.require(rgb, requirements=("C", "W")), *map(np.uint8, ground))
 
 
 @compiled

@@ -98,6 +98,10 @@ class Member(ABC):
         """The distances, with whatever else the member learns on the way."""
         return Outcome(self.distances(pairs))
 
+    def certainty(self, evidence: np.ndarray) -> np.ndarray | float:
+        """Log odds that this member's evidence adds to a judge's."""
+        return 0.0
+
     def similarities(self, distances: np.ndarray) -> np.ndarray:
         """Scores from 0 to 1; by default Cyganek's (37)."""
         return 1 / (1 + distances)

@@ -77,5 +77,5 @@ def _sample(edges: np.ndarray, row: np.ndarray) -> None:
         row[X_AT + slot] = min(255, max(0, int(256 * (edges[chosen, 0] / (OVERHANG * width) + 0.5))))
         row[Y_AT + slot] = min(255, max(0, int(256 * (edges[chosen, 1] / (OVERHANG * height) + 0.5))))
         row[ANGLE_AT + slot] = math.floor(edges[chosen, 2] * (128 / math.pi) + 0.5) & 255
-        row[WEIGHT_AT + slot] = int(15.4 * edges[chosen, 3]) << 4 | min(15, int(24 * math.sqrt(max(bend, 0.0))))
-        chosen = min(farthest & 0x1FFF, count - 1)
+        row[WEIGHT_AT + slot] = int(15.4 * edges[chosen, 3]) << 4 | min(15, int(24 * math.sqrt(max(float(bend), 0.0))))
+        chosen = min(int(farthest & 0x1FFF), count - 1)

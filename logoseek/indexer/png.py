@@ -22,7 +22,7 @@ def chunk(name: bytes, data: bytes) -> bytes:
 def encode(rgb: np.ndarray, extra: bytes) -> bytes:
     """`extra` chunks follow the header directly."""
     height, width = rgb.shape[:2]
-    lines, palette = _indexed(np.require(rgb, requirements="CW"))
+    lines, palette = _indexed(np.require(rgb, requirements=("C", "W")))
     if len(palette) == 0:
         flat = rgb.reshape(height, -1)
         lines = np.full((height, 1 + 3 * width), UP_FILTER, np.uint8)

@@ -46,7 +46,7 @@ def plain_part(rgb: np.ndarray) -> Part:
 
 
 def read_scene(rgb: np.ndarray) -> Scene:
-    rgb, noise = _denoise(np.require(rgb, requirements="CW"))
+    rgb, noise = _denoise(np.require(rgb, requirements=("C", "W")))
     height, width = rgb.shape[:2]
     zoom = min((SMALLEST_AREA / (height * width)) ** 0.5, 512 / max(height, width))
     if zoom > 1.1:
@@ -134,9 +134,8 @@ def _noise(grey: np.ndarray) -> tuple[float, float]:
             )
             specks += (here < low - 70) | (here > high + 70)
         for x in range(2, width - 2, 3):
-            counts[
-                min(255, abs(np.int32(row[x]) - np.int32(row[x + 1]) - np.int32(below[x]) + np.int32(below[x + 1])))
-            ] += 1
+            twist = np.int32(row[x]) - np.int32(row[x + 1]) - np.int32(below[x]) + np.int32(below[x + 1])
+            counts[min(255, int(abs(twist)))] += 1
             total += 1
     seen = level = 0
     while level < 255 and seen + counts[level] < 0.4 * total:

@@ -9,8 +9,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numba
+import numba.cuda
 import numpy as np
-from numba import cuda
 
 from logoseek.indexer.member import Pairs
 from logoseek.query.kernel import source_digest
@@ -18,6 +18,7 @@ from logoseek.query.kernel import source_digest
 if TYPE_CHECKING:
     from logoseek.query.kernel import Kernel
 
+cuda: Any = numba.cuda
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)  # type: ignore[attr-defined]
 
 warnings.filterwarnings("ignore", message=".*Grid size .* will likely result in GPU under-utilization")
@@ -51,7 +52,7 @@ def allocate(shape: tuple[int, int], dtype: np.dtype) -> Any:
 
 def launch(kernel: Kernel, pairs: Pairs, options: np.ndarray, phases: int) -> np.ndarray:
     count = len(pairs.query_rows)
-    stream = 0 if SIMULATED else cuda.per_thread_default_stream()
+    stream: Any = 0 if SIMULATED else cuda.per_thread_default_stream()
     rows = np.stack([pairs.query_rows, pairs.mark_rows], 1).astype(np.int64, copy=False)
     settings = np.concatenate([pairs.transforms.ravel(), options], dtype=np.float32)
     inputs = [_on_device(array, stream) for array in (pairs.queries, pairs.marks, rows, settings)]
@@ -65,7 +66,9 @@ def launch(kernel: Kernel, pairs: Pairs, options: np.ndarray, phases: int) -> np
 
 
 def _on_device(array: Any, stream: Any) -> Any:
-    return cuda.to_device(np.require(array, requirements="CW"), stream) if isinstance(array, np.ndarray) else array
+    return (
+        cuda.to_device(np.require(array, requirements=("C", "W")), stream) if isinstance(array, np.ndarray) else array
+    )
 
 
 def _entry(kernel: Kernel) -> Callable[..., None]:

@@ -53,4 +53,7 @@ class Judge:
     def score(self, outcomes: Mapping[Member, Outcome], factor: np.ndarray | float) -> np.ndarray:
         """The score, after multiplying the odds by `factor`."""
         log_odds = network.load(self.name)(self.inputs(outcomes))[:, 0] + np.log(np.maximum(factor, 1e-300))
+        for member in self.members:
+            if (evidence := outcomes[member].evidence) is not None:
+                log_odds = log_odds + member.certainty(evidence)
         return 0.5 + 0.5 * np.tanh(log_odds / (2 * TEMPERATURE))

@@ -15,7 +15,7 @@ import numpy as np
 from logoseek.errors import UsageError
 from logoseek.indexer import outline as features
 from logoseek.indexer.member import Outcome, Pairs
-from logoseek.indexer.outline import HEADER, HEIGHT_AT, POINTS, WIDTH_AT
+from logoseek.indexer.outline import HEADER, HEIGHT_AT, LENGTH_AT, POINTS, SHARE_AT, WIDTH_AT
 from logoseek.indexer.part import Part
 from logoseek.jit import compiled
 from logoseek.query import outline_kernel as arithmetic
@@ -25,6 +25,7 @@ from logoseek.query.outline_kernel import (
     BEND_FINE,
     BENDING_OUT,
     BENT,
+    FIT_FINE,
     FIT_MEDIUM,
     HEADERS_OUT,
     MEASURES,
@@ -40,6 +41,9 @@ EFFORTS = {"quick": (3, 32, 64, 6, 0.09, 0.04), "full": (5, 96, POINTS, 10, 0.06
 """The kernel's options for each effort."""
 PER_DIRECTION = QUARTERS + 4 + HEADER - 1
 EVIDENCE = 2 * PER_DIRECTION + 8
+SHARE, LENGTH = (QUARTERS + 3 + at for at in (SHARE_AT, LENGTH_AT))
+CERTAINTY, CERTAIN_FROM = 7.0, 0.55
+PLAIN_DOUBT, DISC, INTRICATE = 3.0, 0.27, 0.4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +79,17 @@ class Outline(Matcher):
 
     def distances(self, pairs: Pairs) -> np.ndarray:
         return self.compare(pairs).distances
+
+    def certainty(self, evidence: np.ndarray) -> np.ndarray | float:
+        """Two things that judges under-rate, having learnt from invented marks.
+
+        Whole marks that agree to a hair are the same mark. A plain part, such as a disc, proves little.
+        """
+        query, mark = evidence[:, :PER_DIRECTION], evidence[:, PER_DIRECTION:]
+        excess = np.maximum(np.sqrt(query[:, FIT_FINE] * mark[:, FIT_FINE]) - CERTAIN_FROM, 0) / (1 - CERTAIN_FROM)
+        shares = query[:, SHARE] * mark[:, SHARE]
+        plain = ((INTRICATE - np.maximum(query[:, LENGTH], mark[:, LENGTH])) / (INTRICATE - DISC)).clip(0, 1)
+        return CERTAINTY * excess * shares - PLAIN_DOUBT * plain * (shares < 1)
 
     def similarities(self, distances: np.ndarray) -> np.ndarray:
         return np.maximum(1 - distances, np.float32(0.01))

@@ -27,7 +27,7 @@ from logoseek.indexer.outline import (
 )
 from logoseek.jit import shared
 
-f32 = np.float32
+f32: Any = np.float32
 ONE, HALF, ZERO = f32(1), f32(0.5), f32(0)
 
 # Options: the number of rounds, the points that each round and the last pass use, the polynomial's terms, and the

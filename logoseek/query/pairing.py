@@ -57,7 +57,7 @@ def best_pairings(
 
 
 @compiled
-def _squared_distance(a: np.ndarray, b: np.ndarray) -> float:
+def _squared_distance(a: np.ndarray, b: np.ndarray) -> np.float32:
     total = np.float32(0)
     for n in range(len(a)):
         gap = np.float32(a[n]) - np.float32(b[n])

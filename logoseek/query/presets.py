@@ -30,8 +30,12 @@ _judge = Judge("default", (*SHAPE_MEMBERS, colour.QUICK, Tone()))
 _trim: dict[Member, float] = {LAYOUT: 2, OUTLINE: 3.5, phase.QUICK: 0.7, wavelet.QUICK: 0.4}
 """The judges learnt from invented marks. On real ones these members deserve more say than they were given."""
 
-DEFAULT = Ensemble("default", [_sieve, Stage(_trim | {colour.QUICK: 0.1}, judge=_judge)], [_shortlist], 0.2, 0.55)
-SHAPE = Ensemble("shape", [_sieve, Stage(_trim, judge=Judge("shape", SHAPE_MEMBERS))], [Shortlist(SHAPE_SIGNATURES, size=100)])
+DEFAULT = Ensemble(
+    "default", [_sieve, Stage(_trim | {colour.QUICK: 0.1}, judge=_judge)], [_shortlist], similar_at=0.12, match_at=0.49
+)
+SHAPE = Ensemble(
+    "shape", [_sieve, Stage(_trim, judge=Judge("shape", SHAPE_MEMBERS))], [Shortlist(SHAPE_SIGNATURES, size=100)]
+)
 COLOUR = Ensemble("colour", [_sieve, Stage(_trim | {colour.QUICK: 3}, judge=_judge)], [_shortlist])
 
 _colour, _phase, _ami = colour.Colour(whole=True), phase.Phase(whole=True), ami.Ami(whole=True)

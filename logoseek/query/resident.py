@@ -84,7 +84,7 @@ _lock = threading.Lock()
 def rows(collection: Collection, column: Column, numbers: np.ndarray, *, on_device: bool) -> Rows | None:
     key = (collection.identity, column.column)
     with _lock:
-        resident = _columns[key] = _columns.pop(key, None) or Resident(column, on_device)
+        resident = _columns[key] = _columns.pop(key) if key in _columns else Resident(column, on_device)
         while len(_columns) > MOST_COLUMNS:
             _columns.popitem(last=False)
     return resident.rows(collection, numbers)

@@ -30,7 +30,7 @@ from logoseek.store.snapshot import Snapshot
 from logoseek.workers import cores
 
 BATCH = {"cpu": 8, "cuda": 64}
-CUDA_THREADS = 3
+CUDA_THREADS = 6
 """While one thread waits for the GPU, the others prepare its next batches."""
 GROUP_WIDENING = 4
 

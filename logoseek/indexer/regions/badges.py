@@ -9,9 +9,11 @@ from logoseek.indexer.ground import contrast
 from logoseek.indexer.regions.colours import main_colours
 from logoseek.indexer.regions.region import Bounds
 from logoseek.indexer.scene import FAINTEST_INK, Scene, separate
+from logoseek.jit import compiled
 
 BADGE_EXTENT = 0.6
 BADGE_FILL = 0.6
+RIM_SHARE = 0.7
 
 
 def enclosed(scene: Scene, outer: Bounds, members: np.ndarray | None) -> Scene | None:
@@ -41,14 +43,19 @@ def enclosed(scene: Scene, outer: Bounds, members: np.ndarray | None) -> Scene |
     if strongest < 2 * FAINTEST_INK:
         return None
     inner = separate(scene.rgb, ground, ink, strongest * 0.3, scene.zoom, scene.roughness)
-    _drop_rim(inner, cv2.subtract(inside, cv2.erode(inside, np.ones((5, 5), np.uint8))), rim)
+    _drop_rim(inner.labels, inner.boxes, cv2.subtract(inside, cv2.erode(inside, np.ones((5, 5), np.uint8))), rim)
     return inner if inner.boxes[:, 4].any() else None
 
 
-def _drop_rim(scene: Scene, edge: np.ndarray, rim: np.ndarray) -> None:
+@compiled
+def _drop_rim(labels: np.ndarray, boxes: np.ndarray, edge: np.ndarray, rim: np.ndarray) -> None:
     """Discard components that lie mostly along the badge's rim: they are what is left of its border."""
-    count = len(scene.boxes) + 1
-    touching = np.bincount(scene.labels[edge > 0], minlength=count)[1:] > 0
-    if touching.any():
-        on_rim = np.bincount(scene.labels[rim > 0], minlength=count)[1:]
-        scene.boxes[touching & (on_rim > 0.7 * scene.boxes[:, 4]), 4] = 0
+    touching, on_rim = np.zeros(len(boxes) + 1, np.int64), np.zeros(len(boxes) + 1, np.int64)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            if rim[y, x] and labels[y, x]:
+                on_rim[labels[y, x]] += 1
+                touching[labels[y, x]] += edge[y, x]
+    for n in range(len(boxes)):
+        if touching[n + 1] and on_rim[n + 1] > RIM_SHARE * boxes[n, 4]:
+            boxes[n, 4] = 0
