@@ -10,7 +10,7 @@ from typing import Any
 
 from logoseek.errors import LogoseekError, UsageError
 from logoseek.indexer.member import Member
-from logoseek.marks import Added, NewMark, Record
+from logoseek.marks import Added, NewMark, Record, page_name
 from logoseek.query import tasks
 from logoseek.store.change import encode_details
 from logoseek.store.codec import from_json
@@ -52,19 +52,21 @@ def add_all(
 def _task(item: Any) -> tuple[Any, tuple[Any, int] | None]:
     """A copy of the mark's id, metadata and origin, with what to describe; or its failure, with nothing."""
     mark = item if isinstance(item, NewMark) else NewMark(item)
-    id = mark.id
+    id, origin = mark.id, mark.origin
     try:
         if id is None:
-            id = _path_id(mark)
-        details = from_json(encode_details(id, {} if mark.meta is None else mark.meta, mark.origin))
+            path = _whole_path(mark.picture)
+            id = page_name(path, mark.page)
+            if origin is None:
+                origin = {"path": path, "page": mark.page}
+        details = from_json(encode_details(id, {} if mark.meta is None else mark.meta, origin))
         return details, (tasks.sendable(mark.picture), mark.page)
     except LogoseekError as error:
         return Added("" if id is None else str(id), error), None
 
 
-def _path_id(mark: NewMark) -> str:
-    """The whole path, since a relative one would name another file from another working folder."""
-    if not isinstance(mark.picture, str | os.PathLike):
+def _whole_path(picture: Any) -> str:
+    """A relative path would name another file from another working folder."""
+    if not isinstance(picture, str | os.PathLike):
         raise UsageError("a picture that is not a path needs an id")
-    path = os.path.abspath(os.fsdecode(mark.picture))  # noqa: PTH100 - Path.absolute keeps "..", resolve follows links
-    return f"{path}#page={mark.page + 1}" if mark.page else path
+    return os.path.abspath(os.fsdecode(picture))  # noqa: PTH100 - Path.absolute keeps "..", resolve follows links

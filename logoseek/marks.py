@@ -16,6 +16,11 @@ def no_progress(task: str, done: int, total: int) -> None:
     pass
 
 
+def page_name(name: str, page: int) -> str:
+    """The id or label of a page, counted from 0. The first page goes by the file's own."""
+    return f"{name}#page={page + 1}" if page else name
+
+
 @dataclass(frozen=True)
 class NewMark:
     """A picture to add, with its details. The id may be left out when the picture is a path."""

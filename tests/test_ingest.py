@@ -171,6 +171,20 @@ def test_prune_touches_only_the_given_folders(index, put, pngs):
     assert set(index) == {"logos/sub/b.png", "logos2/c.png", "logos/by-hand.png"}
 
 
+def test_a_file_that_the_library_added_by_its_path_stays_one_mark(index, pngs):
+    Path("link").symlink_to("logos")
+    id = index.add("link/a.png", meta={"class": 9})
+    assert (add(index, "logos").added, add(index, "logos").unchanged) == (1, 2)
+    assert {mark.id: mark.meta for mark in index.marks()} == {id: {"class": 9}, "logos/sub/b.png": {}}
+
+
+def test_a_mark_with_an_id_of_the_callers_choice_does_not_follow_its_file(index, pngs, put):
+    index.add("logos/a.png", id="first edition")
+    put("logos/a.png", 2)
+    assert add(index, "logos").added == 2
+    assert index.get("first edition").picture == pngs[0]
+
+
 def test_prune_refuses_a_missing_or_empty_folder(index):
     add(index, "logos")
     shutil.rmtree("logos")

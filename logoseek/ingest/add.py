@@ -12,12 +12,12 @@ from logoseek.index import Index
 from logoseek.ingest.export import TABLE_NAME
 from logoseek.ingest.ledger import Ledger, origin
 from logoseek.ingest.matching import match_rows
-from logoseek.ingest.pages import count_pages, page_name
+from logoseek.ingest.pages import count_pages
 from logoseek.ingest.plan import Plan, gone_ids, refuse_unsafe_prune
 from logoseek.ingest.report import Notice, Report
 from logoseek.ingest.table import Row, Table, read_table
 from logoseek.ingest.walk import Listing, resolved, walk
-from logoseek.marks import NewMark, Progress, no_progress
+from logoseek.marks import NewMark, Progress, no_progress, page_name
 
 LOCK_NAME = "add.lock"
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from logoseek.ingest.pages import page_name
 from logoseek.ingest.table import Row
-from logoseek.ingest.walk import File, is_gone
+from logoseek.ingest.walk import File, is_gone, resolved
+from logoseek.marks import page_name
 
 
 @dataclass(slots=True)
@@ -38,7 +38,16 @@ def origin(file: File, page: int, pages: int) -> dict[str, Any]:
     return {"path": file.path, "stamp": file.stamp, "digest": file.digest, "page": page, "pages": pages}
 
 
-_ORIGIN_KEYS = {"path", "stamp", "digest", "page", "pages"}
+def _held(mark: Any) -> Held:
+    """`Index.add` notes only the path and page, and only of a mark whose id it makes from them."""
+    known = mark.origin or {}
+    if known.keys() == {"path", "stamp", "digest", "page", "pages"}:
+        return Held(mark.id, mark.meta, **known)
+    if known.keys() == {"path", "page"} and isinstance(known["page"], int):
+        path, page = str(known["path"]), known["page"]
+        if os.path.isabs(path) and mark.id == page_name(path, page):
+            return Held(mark.id, mark.meta, resolved(path), page=page)
+    return Held(mark.id, mark.meta)
 
 
 class Ledger:
@@ -47,8 +56,7 @@ class Ledger:
         self.by_path: dict[str, list[Held]] = {}
         self.claimed: dict[str, File] = {}  # ids given out in this run
         for mark in marks:
-            from_file = mark.origin and mark.origin.keys() == _ORIGIN_KEYS
-            held = self.by_id[mark.id] = Held(mark.id, mark.meta or {}, **(mark.origin if from_file else {}))
+            held = self.by_id[mark.id] = _held(mark)
             if held.path:
                 self.by_path.setdefault(held.path, []).append(held)
 

@@ -10,11 +10,6 @@ from logoseek.marks import Progress, no_progress
 from logoseek.workers import parallel_map
 
 
-def page_name(name: str, page: int) -> str:
-    """The id or label of a page, counted from 0. The first page goes by the file's own."""
-    return f"{name}#page={page + 1}" if page else name
-
-
 def count_pages(
     paths: Sequence[str], *, jobs: int | None = None, progress: Progress = no_progress
 ) -> dict[str, int | LogoseekError]:

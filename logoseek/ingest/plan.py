@@ -9,10 +9,10 @@ from typing import Any
 
 from logoseek.errors import UsageError
 from logoseek.ingest.ledger import Ledger, gives_way
-from logoseek.ingest.pages import page_name
 from logoseek.ingest.report import Report
 from logoseek.ingest.table import Row
 from logoseek.ingest.walk import File, Listing, is_gone
+from logoseek.marks import page_name
 
 
 @dataclass(slots=True)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from logoseek.errors import LogoseekError
 from logoseek.indexer.picture import Picture
-from logoseek.ingest.pages import count_pages, page_name
+from logoseek.ingest.pages import count_pages
 from logoseek.ingest.report import Report
 from logoseek.ingest.walk import walk
-from logoseek.marks import Progress, no_progress
+from logoseek.marks import Progress, no_progress, page_name
 from logoseek.results import Hit, missing_shards
 from logoseek.workers import parallel_map
 
