@@ -15,6 +15,7 @@ from logoseek.indexer.member import Member
 from logoseek.indexer.picture import Picture
 from logoseek.marks import Progress, no_progress
 from logoseek.query import tasks
+from logoseek.store.sizes import BOX_BYTES, misfit
 from logoseek.store.snapshot import Snapshot
 from logoseek.store.store import Store
 
@@ -47,7 +48,15 @@ class Columns:
         self._buffered_bytes = 0
         self._unsaved: dict[int, dict[str, bytes]] = {}
         self._examined: dict[tuple[str, ...], np.ndarray] = {}
+        self._row_bytes: dict[str, tuple[int, bool]] = {}
         self._lock = threading.Lock()
+
+    def expect(self, members: Sequence[Member]) -> None:
+        """From now on, refuse a mark whose features do not have the size that these members read."""
+        sizes = {member.column: (member.width * member.dtype.itemsize, member.whole) for member in members}
+        if not sizes.items() <= self._row_bytes.items():
+            self._row_bytes.update(sizes)
+            self._buffer, self._buffered_bytes = {}, 0
 
     def blobs(self, snapshot: Snapshot, column: str, numbers: np.ndarray) -> list[bytes]:
         if len(numbers) > BUFFERED_READ:
@@ -65,7 +74,15 @@ class Columns:
 
     def read(self, snapshot: Snapshot, number: int) -> dict[str, bytes]:
         features = snapshot.features(number)
-        return features | self._unsaved[number] if number in self._unsaved else features
+        if number in self._unsaved:
+            features |= self._unsaved[number]
+        parts = len(features.get(PARTS, b"")) / BOX_BYTES
+        for column, blob in features.items():
+            if size := self._row_bytes.get(column):
+                row_bytes, whole = size
+                if len(blob) != (row_bytes if whole else row_bytes * parts):
+                    raise StoreError(misfit(snapshot.name(number), column))
+        return features
 
     def save_missing(self, members: Sequence[Member], jobs: int | None = None) -> None:
         """Store the features that marks lack. Each commit records how far it got, so a later call resumes."""

@@ -39,6 +39,7 @@ class Catalogue:
         self, ensemble: Ensemble, conditions: tuple[Condition, ...] = (), device: str = "cpu"
     ) -> Iterator[StoredCollection]:
         """The marks that pass a filter, as they are now, each with the features that the ensemble needs."""
+        self.columns.expect(ensemble.members)
         with self._snapshot(ensemble) as snapshot:
             selection = self._selections.select(snapshot, conditions)
             if not is_complete(snapshot, ensemble):

@@ -12,6 +12,7 @@ from logoseek.errors import StoreError
 from logoseek.marks import Progress
 from logoseek.store import codec, fields
 from logoseek.store.codec import Damaged
+from logoseek.store.sizes import RowSizes, misfit
 from logoseek.store.snapshot import Snapshot
 from logoseek.store.store import Store
 
@@ -59,21 +60,25 @@ def _ids(snapshot: Snapshot) -> Iterator[str]:
 def _marks(snapshot: Snapshot, progress: Progress) -> Iterator[str]:
     live, done = snapshot.live(), 0
     totals: Counter[bytes] = Counter()
+    sizes = RowSizes()
     for start in range(0, len(live), fields.BLOCK):
         expected: dict[bytes, list[fields.Entry]] = defaultdict(list)
         unread: list[int] = []
         for number in (start + np.flatnonzero(live[start : start + fields.BLOCK])).tolist():
-            yield from _mark(snapshot, number, expected, unread)
+            yield from _mark(snapshot, number, expected, unread, sizes)
             done += 1
         yield from _filter_columns(snapshot, start // fields.BLOCK, expected, unread, totals)
         progress("Checking", done, snapshot.head.count)
+    yield from (misfit(snapshot.name(number), column) for number, column in sizes.misfits())
     if done != snapshot.head.count:
         yield f"the index counts {snapshot.head.count} marks and holds {done}"
     if totals != {key: snapshot.json("fields", key)[1] for key, _ in snapshot.scan("fields")}:
         yield "the list of fields does not agree with the marks"
 
 
-def _mark(snapshot: Snapshot, number: int, expected: dict[bytes, list], unread: list[int]) -> Iterator[str]:
+def _mark(
+    snapshot: Snapshot, number: int, expected: dict[bytes, list], unread: list[int], sizes: RowSizes
+) -> Iterator[str]:
     try:
         id, meta, _ = snapshot.details(number)
         for field, entries in fields.entries(number, meta):
@@ -95,8 +100,9 @@ def _mark(snapshot: Snapshot, number: int, expected: dict[bytes, list], unread: 
         yield f"the mark {id!r} lies on a damaged page"
         raise
     else:
+        sizes.note(number, features)
         if any(number < end and column not in features for column, end in snapshot.head.complete.items()):
-            yield f"the mark {id!r} lacks some of its features; add it again"
+            yield f"the mark {id!r} lacks some of its features; remove it and add it again"
 
 
 def _filter_columns(

@@ -131,7 +131,7 @@ class Snapshot:
         return body
 
     def _damaged(self, number: int, what: str) -> StoreError:
-        return StoreError(f"the mark {self.name(number)} is damaged (its {what}); add it again or remove it")
+        return StoreError(f"the mark {self.name(number)} is damaged (its {what}); remove it and add it again")
 
     def name(self, number: int) -> str:
         """A mark's id for a message, even when its details cannot be read."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from logoseek import Index, StoreError
+from logoseek.results import MATCH_SCORE
 from logoseek.store.folder import RECORDS
 
 SOAK = Path(__file__).parents[2] / "benchmarks" / "soak.py"
@@ -81,7 +82,7 @@ index.add_records([replace(record, id="after")])
     assert "disk may be full" in message or "too large" in message
     with Index.open(filled) as index:
         expected = {"m0", "after", *(f"new {n}" for n in range(int(stored)))}
-        assert {hit.id for hit in index.search(described[0].picture, 100, min_score=0.99)} == expected
+        assert {hit.id for hit in index.search(described[0].picture, 100, min_score=MATCH_SCORE)} == expected
         assert (len(expected) > 2, len(index), index.check()) == (True, 7 + len(expected), [])
 
 
@@ -148,7 +149,7 @@ for n in range(30):
             finished.set()
         for reader in readers:
             reader.result()
-        assert len(first.search(described[0].picture, 100, min_score=0.99)) == 61
+        assert len(first.search(described[0].picture, 100, min_score=MATCH_SCORE)) == 61
         assert (len(second), first.check()) == (68, [])
 
 
@@ -224,7 +225,7 @@ def test_a_damaged_mark_is_named_never_served_and_can_be_mended(filled, record, 
     old = {"details": b"note on mark 3", "features": features[:60], "picture": described[3].picture[200:230]}[part]
     overwrite(filled, old, old[:-1] + bytes([old[-1] ^ 1]))
     with Index.open(filled) as index:
-        assert index.check() == [f"the mark 'm3' is damaged (its {part}); add it again or remove it"]
+        assert index.check() == [f"the mark 'm3' is damaged (its {part}); remove it and add it again"]
         with pytest.raises(StoreError, match="'m3' is damaged"):
             index.get("m3") if part == "picture" else index.search(described[3].picture)
         index.add_records([record("m3", 3, n=3)])

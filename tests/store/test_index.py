@@ -234,3 +234,18 @@ def test_a_new_version_of_a_member_replaces_the_old_features(filled, described):
             stored = {column for record in index.records() for column in record.features}
             assert stored == {preset.members[0].column, *described[0].features}
         assert index.check() == []
+
+
+@pytest.mark.parametrize("member", resolve("default").members, ids=lambda member: member.name)
+@pytest.mark.parametrize("extra", ["a row", "a byte"])
+def test_features_of_the_wrong_size_are_named(filled, record, described, member, extra):
+    sound = record("m3", 3)
+    more = bytes(member.width * member.dtype.itemsize if extra == "a row" else 1)
+    features = sound.features | {member.column: sound.features[member.column] + more}
+    with Index.open(filled) as index:
+        index.add_records([replace(sound, features=features)])
+        with pytest.raises(StoreError, match=f"'m3' has {member.name} features of the wrong size") as refusal:
+            index.search(sound.picture)
+        assert index.check() == [str(refusal.value)]
+        index.add_records([sound])
+        assert (ids(index.search(sound.picture, 1)), index.check()) == (["m3"], [])
