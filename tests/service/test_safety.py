@@ -168,6 +168,22 @@ def finish(connection, sent):
         return response.status
 
 
+def test_stalled_headers_are_cut_off_but_a_slow_body_is_not(served, monkeypatch):
+    monkeypatch.setattr("logoseek.server.run.HEAD_SECONDS", 1.0)
+    with running(served) as url:
+        uploading = begin(url, 10)
+        silent, partial, reused = (HTTPConnection(url.removeprefix("http://"), timeout=60) for _ in range(3))
+        silent.connect()
+        reused.request("GET", "/healthz")
+        reused.getresponse().read()
+        for connection in (partial, reused):
+            connection.send(b"GET /healthz HTTP/1.1\r\nHost: local")
+        for connection in (silent, partial, reused):
+            assert connection.sock.recv(100) == b""
+            connection.close()
+        assert finish(uploading, 10) == 200
+
+
 def test_overload_is_turned_away_and_passes(served):
     with running(served, requests=1) as url, httpx2.Client(base_url=url, trust_env=False) as client:
         held = begin(url, 10)
