@@ -2,6 +2,8 @@
 
 import lzma
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,28 @@ def test_it_is_searched(old, preset):
         assert old.search(shape, preset=preset)[0].id == id
     hits = old.search(shape, preset=preset, where={"class": "9", "filed": {"<": "2010-01-01"}, "reg": "007"})
     assert [hit.id for hit in hits] == ["ring"]
+    assert old.check() == []
+
+
+LATER_RELEASE = """
+import runpy, sys
+from logoseek.indexer import member
+member.PARTS_VERSION = 1000
+from logoseek import Index
+with Index.open(sys.argv[1]) as index:
+    for id, shape in runpy.run_path(sys.argv[2])["shapes"]().items():
+        best = index.search(shape)[0]
+        assert (best.id, best.verdict) == (id, "match")
+"""
+
+
+def test_a_release_with_other_features_recomputes_them_all_from_the_pictures(old):
+    before = list(old.records())
+    subprocess.run([sys.executable, "-c", LATER_RELEASE, old.path, MADE["__file__"]], check=True)
+    for was, now in zip(before, old.records(), strict=True):
+        assert (now.id, now.meta, now.picture) == (was.id, was.meta, was.picture)
+        assert "parts/1000" in now.features
+        assert all("/1000" in column for column in now.features)
     assert old.check() == []
 
 
