@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import parse_qsl, unquote_to_bytes
@@ -23,6 +24,8 @@ MOST_ADDED = 1000
 MOST_FIELDS = 2 * MOST_ADDED + 100
 DEEPEST_JSON = 32
 FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
+FORM_START = re.compile(rb"[\w.&-]*(=|\Z)")
+"""curl labels any body as a URL-encoded form unless it is told otherwise."""
 
 
 def from_data_uri(text: str) -> bytes:
@@ -121,6 +124,8 @@ class Form(BaseModel):
         query = request.scope["query_string"].decode(errors="surrogateescape")
         pairs: list[tuple[str, Any]] = list(parse_qsl(query, errors="surrogateescape"))
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if kind == FORMS[1] and not FORM_START.match(await request.body()):
+            raise HTTPException(415, "the body is not a form; set Content-Type to application/json or a picture's type")
         if kind in FORMS:
             async with request.form(max_files=MOST_ADDED, max_fields=MOST_FIELDS) as form:
                 pairs += [(name, v if isinstance(v, str) else await v.read()) for name, v in form.multi_items()]

@@ -237,3 +237,10 @@ def test_health_metrics_and_description(client, served):
     assert set(paths["/v1/marks/{id}"]) == {"put", "get", "delete"}
     form = paths["/v1/search"]["post"]["requestBody"]["content"]["multipart/form-data"]["schema"]
     assert {"image", "id", "k", "preset", "where", "crop"} <= set(form["properties"])
+
+
+@pytest.mark.parametrize("body", [QUERY, b'{"id": "a=b"}', b'<svg width="9"/>'], ids=["picture", "json", "svg"])
+def test_a_body_under_curls_default_content_type_gets_advice(client, body):
+    reply = client.post("/v1/search", content=body, headers={"Content-Type": "application/x-www-form-urlencoded"})
+    assert reply.status_code == 415
+    assert "set Content-Type" in reply.json()["error"]
