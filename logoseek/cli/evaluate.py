@@ -110,7 +110,7 @@ def print_trials(trials: "Sequence[Trial]") -> None:
 
 def _print_retrievals(retrievals: "Sequence[Retrieval]") -> None:
     first = retrievals[0]
-    print(f"Queries: {len(first.wrong_scores):,}, of which {len(first.right_scores):,} have a right mark.\n")
+    print(f"Queries: {len(first.wrong_scores):,}. With a right mark: {len(first.right_scores):,}.\n")
     rows = [["preset", *(f"top-{k}" for k in first.top), "mAP", "normalised average rank", "suggested --min-score"]]
     for retrieval in retrievals:
         advice = "none: wrong marks score 1"
