@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numba
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 cuda: Any = numba.cuda
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)  # type: ignore[attr-defined]
+STAGED_PAIRS, STAGING_BYTES, ALIGNMENT = 1024, 1 << 20, 256
 
 warnings.filterwarnings("ignore", message=".*Grid size .* will likely result in GPU under-utilization")
 _compiling = threading.Lock()
@@ -50,19 +51,51 @@ def allocate(shape: tuple[int, int], dtype: np.dtype) -> Any:
     return cuda.device_array(shape, dtype)
 
 
+class _Staging(threading.local):
+    """A thread's page-locked memory, which the GPU reads and writes in place. For one query, copies cost more."""
+
+    @cached_property
+    def _memory(self) -> Any:
+        return cuda.mapped_array(STAGING_BYTES, np.uint8)
+
+    def place(self, arrays: list[Any]) -> tuple[list[Any], np.ndarray]:
+        """The arrays as the GPU sees them, and the last as the host does."""
+        host, start, placed = np.asarray(self._memory), 0, []
+        for array in arrays:
+            if isinstance(array, np.ndarray):
+                end = start + array.nbytes
+                view = host[start:end].view(array.dtype).reshape(array.shape)
+                view[...] = array
+                data = self._memory.gpu_data.view(start, end)
+                array = cuda.cudadrv.devicearray.DeviceNDArray(view.shape, view.strides, view.dtype, gpu_data=data)
+                start = end + -end % ALIGNMENT
+            placed.append(array)
+        return placed, view
+
+
+_staging = _Staging()
+
+
 def launch(kernel: Kernel, pairs: Pairs, options: np.ndarray, phases: int) -> np.ndarray:
     count = len(pairs.query_rows)
     stream: Any = 0 if SIMULATED else cuda.per_thread_default_stream()
     rows = np.stack([pairs.query_rows, pairs.mark_rows], 1).astype(np.int64, copy=False)
     settings = np.concatenate([pairs.transforms.ravel(), options], dtype=np.float32)
-    inputs = [_on_device(array, stream) for array in (pairs.queries, pairs.marks, rows, settings)]
-    out = cuda.device_array((count, kernel.outputs), np.float32, stream=stream)
+    arrays = [pairs.queries, pairs.marks, rows, settings, result := np.empty((count, kernel.outputs), np.float32)]
+    size = sum(array.nbytes + ALIGNMENT for array in arrays if isinstance(array, np.ndarray))
+    staged = not SIMULATED and count <= STAGED_PAIRS and size <= STAGING_BYTES
+    if staged:
+        (*inputs, out), result = _staging.place(arrays)
+    else:
+        inputs = [_on_device(array, stream) for array in arrays[:-1]]
+        out = cuda.device_array(result.shape, np.float32, stream=stream)
     with _compiling:
         _compiled(kernel)[count, kernel.lanes, stream](*inputs, phases, out)
-    result = out.copy_to_host(stream=stream)
+    if not staged:
+        out.copy_to_host(result, stream=stream)
     if stream:
         stream.synchronize()
-    return result
+    return result.copy() if staged else result
 
 
 def _on_device(array: Any, stream: Any) -> Any:
