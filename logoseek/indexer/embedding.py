@@ -22,13 +22,15 @@ import numpy as np
 
 from logoseek.errors import UsageError
 from logoseek.indexer.ground import border_ground
-from logoseek.indexer.member import PARTS_VERSION, Pairs, Signature
+from logoseek.indexer.member import PARTS_VERSION, Outcome, Pairs, Signature
 from logoseek.indexer.part import Part, resize
 from logoseek.indexer.picture import FLAT_TOLERANCE
 
 DEFAULT_MODEL = "google/siglip-base-patch16-224"
 BATCH = {"cpu": 8, "cuda": 128}
 LEAST_SIMILARITY = 0.01
+NEAREST, UNRELATED = 0.02, 0.22
+NEAR_WEIGHT, FAR_WEIGHT = 6.0, 3.0
 WEIGHT_SAMPLES, SAMPLE_BYTES = 256, 1024
 SETTINGS_FILE = "preprocessor_config.json"
 
@@ -84,6 +86,11 @@ class Embedding(Signature):
     def similarities(self, distances: np.ndarray) -> np.ndarray:
         """The cosine, kept positive for the product rule."""
         return np.maximum(1 - distances, np.float32(LEAST_SIMILARITY))
+
+    def certainty(self, outcome: Outcome) -> np.ndarray | float:
+        """A near embedding speaks for a match. A far one says little: an emblem is far from its own lockup."""
+        nearness = np.log((UNRELATED + NEAREST) / (np.minimum(outcome.distances, UNRELATED) + NEAREST))
+        return NEAR_WEIGHT * nearness + FAR_WEIGHT * (UNRELATED - outcome.distances)
 
     def _encoder(self) -> Encoder:
         with _loading:

@@ -98,8 +98,8 @@ class Member(ABC):
         """The distances, with whatever else the member learns on the way."""
         return Outcome(self.distances(pairs))
 
-    def certainty(self, evidence: np.ndarray) -> np.ndarray | float:
-        """Log odds that this member's evidence adds to a judge's."""
+    def certainty(self, outcome: Outcome) -> np.ndarray | float:
+        """Log odds that this member adds to a judge's."""
         return 0.0
 
     def similarities(self, distances: np.ndarray) -> np.ndarray:

@@ -10,14 +10,24 @@ TURNS = 24
 POSES = 2 * TURNS
 """Pose p mirrors the query left to right if p >= TURNS, and then turns it clockwise by p steps."""
 
-_angles = 2 * np.pi * np.arange(POSES) / TURNS
-_flips = np.where(np.arange(POSES) < TURNS, 1.0, -1.0)
-_cos, _sin, _zero = np.cos(_angles), np.sin(_angles), np.zeros(POSES)
-TRANSFORMS = np.stack([_cos * _flips, -_sin, _zero, _sin * _flips, _cos, _zero], 1).astype(np.float32)
+
+def transforms(steps: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
+    """(n, 6) float32 affine maps that mirror, or not, and then turn by any number of steps."""
+    angles, flips = steps * (2 * np.pi / TURNS), np.where(mirrored, -1.0, 1.0)
+    maps = np.zeros((len(steps), 6), np.float32)
+    maps[:, 4], maps[:, 1] = np.cos(angles), -np.sin(angles)
+    maps[:, 0], maps[:, 3] = maps[:, 4] * flips, -maps[:, 1] * flips
+    return maps
+
+
+_poses = np.arange(POSES)
+TRANSFORMS = transforms(_poses, _poses >= TURNS)
 
 TURNED, MIRRORED = 0.06, 0.03
 """What an unusual pose adds to a squared distance in the shortlist."""
-PENALTIES = (TURNED * np.minimum(np.arccos(_cos) / 0.8, 1) + MIRRORED * (_flips < 0)).astype(np.float32)
+PENALTIES = (TURNED * np.minimum(np.arccos(TRANSFORMS[:, 4]) / 0.8, 1) + MIRRORED * (_poses >= TURNS)).astype(
+    np.float32
+)
 
 
 @cache

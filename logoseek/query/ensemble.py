@@ -74,7 +74,9 @@ class Stage:
 
     @cached_property
     def members(self) -> tuple[Member, ...]:
-        return tuple(dict.fromkeys([*(self.judge.members if self.judge else ()), *self.weights]))
+        return tuple(
+            dict.fromkeys([*((*self.judge.members, *self.judge.advisers) if self.judge else ()), *self.weights])
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from logoseek.indexer import network
 from logoseek.indexer.member import Member, Outcome
 
 RULES = ("product", "sum", "adaptive")
+MOST_DOUBT = 10.0
 TEMPERATURE = 4.0
 """A judge's log odds are divided by this, so that sure matches still differ in their scores."""
 
@@ -40,6 +41,8 @@ class Judge:
 
     name: str
     members: Sequence[Member]
+    advisers: Sequence[Member] = ()
+    """Members that the network never learnt of. Their `certainty` can outweigh its doubt, which they cap."""
 
     @property
     def digest(self) -> str:
@@ -53,7 +56,8 @@ class Judge:
     def score(self, outcomes: Mapping[Member, Outcome], factor: np.ndarray | float) -> np.ndarray:
         """The score, after multiplying the odds by `factor`."""
         log_odds = network.load(self.name)(self.inputs(outcomes))[:, 0] + np.log(np.maximum(factor, 1e-300))
-        for member in self.members:
-            if (evidence := outcomes[member].evidence) is not None:
-                log_odds = log_odds + member.certainty(evidence)
+        log_odds += sum(member.certainty(outcomes[member]) for member in self.members)
+        if self.advisers:
+            log_odds = 2 * np.logaddexp(log_odds / 2, -MOST_DOUBT / 2)
+            log_odds += sum(member.certainty(outcomes[member]) for member in self.advisers)
         return 0.5 + 0.5 * np.tanh(log_odds / (2 * TEMPERATURE))

@@ -80,12 +80,12 @@ class Outline(Matcher):
     def distances(self, pairs: Pairs) -> np.ndarray:
         return self.compare(pairs).distances
 
-    def certainty(self, evidence: np.ndarray) -> np.ndarray | float:
+    def certainty(self, outcome: Outcome) -> np.ndarray | float:
         """Two things that judges under-rate, having learnt from invented marks.
 
         Whole marks that agree to a hair are the same mark. A plain part, such as a disc, proves little.
         """
-        query, mark = evidence[:, :PER_DIRECTION], evidence[:, PER_DIRECTION:]
+        query, mark = np.hsplit(np.asarray(outcome.evidence), [PER_DIRECTION])
         excess = np.maximum(np.sqrt(query[:, FIT_FINE] * mark[:, FIT_FINE]) - CERTAIN_FROM, 0) / (1 - CERTAIN_FROM)
         shares = query[:, SHARE] * mark[:, SHARE]
         plain = ((INTRICATE - np.maximum(query[:, LENGTH], mark[:, LENGTH])) / (INTRICATE - DISC)).clip(0, 1)

@@ -8,6 +8,7 @@ from logoseek.indexer.poses import PENALTIES, POSES, TURNS
 from logoseek.jit import compiled
 
 MOST_PAIRINGS = 3
+LEAST_BEND, LEAST_SHIFT = 0.04, 0.15
 SLACK = 0.1
 """A further pairing is tried only if its distance is within this of the best."""
 
@@ -21,12 +22,15 @@ def best_pairings(
     row_counts: np.ndarray,
     queries: np.ndarray,
     scale: float,
-) -> np.ndarray:
-    """(n, 3): the candidate, probe and mark part of the nearest few pairings of each candidate.
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (n, 3) candidate, probe and mark part of each candidate's nearest few pairings, and their turns in steps.
+
+    A turn lies between the probes' own, where a parabola through three neighbours is least.
 
     `probes` and `rows` are a posed member's features, whose squared differences times `scale` are its distances.
     """
     found = np.empty((len(queries) * MOST_PAIRINGS, 3), np.int64)
+    turns = np.zeros(len(found), np.float32)
     costs = np.empty((16, POSES + 16), np.float32)
     count = 0
     for candidate in range(len(queries)):
@@ -48,12 +52,20 @@ def best_pairings(
                 break
             limit = min(limit, least + SLACK)
             found[count, 0], found[count, 1], found[count, 2] = candidate, best_probe, best_part
-            count += 1
             costs[best_part, best_probe] = 2e9
             if best_probe < POSES:
-                for step in (1, TURNS - 1):
-                    costs[best_part, best_probe // TURNS * TURNS + (best_probe + step) % TURNS] = 2e9
-    return found[:count]
+                row, ring = rows[row_starts[candidate] + best_part], best_probe // TURNS * TURNS
+                before, after = ring + (best_probe - 1) % TURNS, ring + (best_probe + 1) % TURNS
+                costs[best_part, before] = costs[best_part, after] = 2e9
+                low, high = (
+                    _squared_distance(probes[first + before], row),
+                    _squared_distance(probes[first + after], row),
+                )
+                bend = low + high - 2 * _squared_distance(probes[first + best_probe], row)
+                shift = min(max((low - high) / (2 * bend), -0.7), 0.7) if bend * scale > LEAST_BEND else 0.0
+                turns[count] = best_probe + (shift if abs(shift) > LEAST_SHIFT else 0.0)
+            count += 1
+    return found[:count], turns[:count]
 
 
 @compiled

@@ -31,12 +31,26 @@ _trim: dict[Member, float] = {LAYOUT: 2, OUTLINE: 3.5, phase.QUICK: 0.7, wavelet
 """The judges learnt from invented marks. On real ones these members deserve more say than they were given."""
 
 DEFAULT = Ensemble(
-    "default", [_sieve, Stage(_trim | {colour.QUICK: 0.1}, judge=_judge)], [_shortlist], similar_at=0.12, match_at=0.49
+    "default",
+    [_sieve, Stage(_trim | {colour.QUICK: 0.1}, judge=_judge)],
+    [_shortlist],
+    similar_at=0.105,
+    match_at=0.48,
 )
 SHAPE = Ensemble(
-    "shape", [_sieve, Stage(_trim, judge=Judge("shape", SHAPE_MEMBERS))], [Shortlist(SHAPE_SIGNATURES, size=100)]
+    "shape",
+    [_sieve, Stage(_trim, judge=Judge("shape", SHAPE_MEMBERS))],
+    [Shortlist(SHAPE_SIGNATURES, size=100)],
+    similar_at=0.11,
+    match_at=0.53,
 )
-COLOUR = Ensemble("colour", [_sieve, Stage(_trim | {colour.QUICK: 3}, judge=_judge)], [_shortlist])
+COLOUR = Ensemble(
+    "colour",
+    [_sieve, Stage(_trim | {colour.QUICK: 3}, judge=_judge)],
+    [_shortlist],
+    similar_at=0.072,
+    match_at=0.32,
+)
 
 _colour, _phase, _ami = colour.Colour(whole=True), phase.Phase(whole=True), ami.Ami(whole=True)
 _wavelet = wavelet.Wavelet(whole=True)
@@ -45,17 +59,21 @@ CYGANEK = Ensemble(
     "cyganek",
     [Stage({_colour: 1}, keep=400), Stage({_phase: 1, hausdorff.Hausdorff(whole=True): 1, _ami: 1})],
     [Shortlist({_phase: 1, _ami: 0.2, _colour: 0.05}, size=500)],
+    similar_at=0.0005,
+    match_at=0.0014,
 )
 NEUMANN = Ensemble(
     "neumann",
     [Stage({_wavelet: 1, negative.Negative(whole=True): 1}, fusion="adaptive")],
     [Shortlist({_wavelet: 1}, size=1000)],
+    similar_at=0.952,
+    match_at=0.982,
 )
 
 PRESETS = {ensemble.name: ensemble for ensemble in (DEFAULT, SHAPE, COLOUR, CYGANEK, NEUMANN)}
 
 MODEL_VARIABLE = "LOGOSEEK_MODEL"
-DEEP_SHORTLIST, DEEP_WEIGHT = 30, 1.0
+DEEP_SHORTLIST = 30
 
 
 def deep(model: str | os.PathLike | None = None) -> Ensemble:
@@ -65,9 +83,9 @@ def deep(model: str | os.PathLike | None = None) -> Ensemble:
 
 @cache
 def _deep(embedding: Embedding) -> Ensemble:
-    stages = [replace(stage, weights={**stage.weights, embedding: DEEP_WEIGHT}) for stage in DEFAULT.stages]
+    stages = [replace(s, judge=s.judge and replace(s.judge, advisers=(embedding,))) for s in DEFAULT.stages]
     shortlists = [*DEFAULT.shortlists, Shortlist({embedding: 1}, size=DEEP_SHORTLIST)]
-    return replace(DEFAULT, name="deep", stages=stages, shortlists=shortlists)
+    return Ensemble("deep", stages, shortlists, similar_at=0.18, match_at=0.7)
 
 
 def resolve(preset: str | os.PathLike | Ensemble) -> Ensemble:

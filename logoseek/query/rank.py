@@ -139,17 +139,17 @@ class Ranker:
         if member := self._ensemble.posed:
             rows, starts, counts = self._tables.rows(member, number)
             scale = float(member.vectors(np.ones((1, member.width), member.dtype))[0, 0]) ** 2
-            found = best_pairings(self._features(member), self._probe_starts, rows, starts, counts, query, scale)
+            found, turns = best_pairings(self._features(member), self._probe_starts, rows, starts, counts, query, scale)
             candidate, probe, mark_part = found.T
             part = np.maximum(probe - (poses.POSES - 1), 0)
         elif all(member.whole for member in self._ensemble.members):
             candidate = np.arange(len(query))
-            part = probe = mark_part = np.zeros(len(query), np.int64)
+            part = probe = mark_part = turns = np.zeros(len(query), np.int64)
         else:
             candidate, part, mark_part = all_pairings(self._parts[query], self._tables.rows(BOXES, number)[2]).T
-            probe = np.zeros(len(candidate), np.int64)
+            probe = turns = np.zeros(len(candidate), np.int64)
         places = np.array([query[candidate], number[candidate], part, probe, mark_part])
-        return Links(places, poses.TRANSFORMS[np.where(probe < poses.POSES, probe, 0)])
+        return Links(places, poses.transforms(turns, probe // poses.TURNS == 1))
 
     def measure(self, links: Links, members: Sequence[Member]) -> Links:
         """Run the members that have not run yet. One that aligns passes its transforms on to those after it."""
