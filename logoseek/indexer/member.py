@@ -87,7 +87,7 @@ class Member(ABC):
         return table
 
     def describe_poses(self, parts: Sequence[Part]) -> np.ndarray:
-        """A posed member's rows for a query, in the order of `poses.probes`."""
+        """A posed member's rows for a query, for the first part in every pose and then each other part upright."""
         raise NotImplementedError
 
     @abstractmethod

@@ -29,14 +29,18 @@ PENALTIES = (TURNED * np.minimum(np.arccos(TRANSFORMS[:, 4]) / 0.8, 1) + MIRRORE
     np.float32
 )
 
+LOOKED_UP = np.union1d(_poses[::2], [1, TURNS - 1])
+"""Every second turn is enough to find a mark in FAISS. Pairing then tries them all."""
+
 
 @cache
-def probes(parts: int) -> tuple[np.ndarray, np.ndarray]:
-    """The part and pose of each probe: the whole mark in every pose, then each other part upright."""
-    rows = np.arange(POSES + parts - 1)
-    return np.maximum(rows - POSES + 1, 0), np.where(rows < POSES, rows, 0)
+def lookups(parts: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which probes go to FAISS, and their parts. Probes are the whole in every pose, then each other part upright."""
+    probes = np.append(LOOKED_UP, np.arange(POSES, POSES + parts - 1))
+    return probes, np.maximum(probes - POSES + 1, 0)
 
 
 @cache
 def penalties(parts: int) -> np.ndarray:
-    return np.append(PENALTIES, np.zeros(parts - 1, np.float32))
+    """One for each lookup."""
+    return np.append(PENALTIES[LOOKED_UP], np.zeros(parts - 1, np.float32))

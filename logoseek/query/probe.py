@@ -67,6 +67,6 @@ def _add_probes(query: Query, ensemble: Ensemble) -> None:
 def _probes(query: Query, shortlist: Shortlist) -> np.ndarray:
     if not any(map(by_pose, shortlist.members)):
         return shortlist.vectors(query.features)
-    part, _ = poses.probes(len(query.boxes))
+    probe, part = poses.lookups(len(query.boxes))
     pieces = ((m, shortlist.scaled(m, query.features[m.column])) for m in shortlist.members)
-    return np.hstack([vectors if by_pose(member) else vectors[part] for member, vectors in pieces])
+    return np.hstack([vectors[probe if by_pose(member) else part] for member, vectors in pieces])

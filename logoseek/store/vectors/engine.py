@@ -17,7 +17,7 @@ from logoseek.workers import cores
 Neighbours = tuple[np.ndarray, np.ndarray]
 """Squared distances and mark numbers, each (probes, k), nearest first; inf and -1 where there are fewer."""
 
-THREAD_PROBES = 24
+THREAD_PROBES = 12
 THREAD_COMPARISONS = 100_000
 """A thread's share of a search is at least so many probes, and so many comparisons of a probe with a row."""
 GPU_LIMIT = 2048
@@ -27,7 +27,7 @@ GPU_RESULTS = 1 << 25
 GPU_PROBES = 16_384
 GPU_SCRATCH_BYTES = 1 << 30
 BLAS_FROM_VALUES = 1024
-"""Probes times dimensions. Below FAISS's own threshold, 128,000, a query's 64 probes take three times as long."""
+"""Probes times dimensions. Below FAISS's own threshold, 128,000, a query's probes take three times as long."""
 BLAS_ROWS = 512
 
 
