@@ -75,4 +75,5 @@ def warm(members: Iterable[Member]) -> None:
     """Compile the kernels here, so that each worker finds them on disk instead of compiling them again."""
     light = [member for member in members if not member.heavy]
     for picture in specimens():
+        picture.to_bytes()
         describe_mark(picture, light)
