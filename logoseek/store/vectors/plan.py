@@ -7,9 +7,9 @@ import math
 EXACT_ROWS = 40_000
 """Up to here, every row is compared, in a few milliseconds."""
 LISTS_PER_ROOT = 3.5
-SCANNED_AT_EXACT_LIMIT = 4_400
-SCAN_GROWTH = 0.28
-"""The rows that one probe scans grow as this power of the index: 8,000 of 350,000 and 15,000 of 3.5 million."""
+SCANNED_AT_EXACT_LIMIT = 8_000
+SCAN_GROWTH = 0.18
+"""The rows that one probe scans grow as this power of the index: 12,000 of 350,000 and 18,000 of 3.5 million."""
 FILTER_GROWTH = 0.25
 WIDEST_FILTER_FACTOR = 2
 LAG_MARKS = 2048
