@@ -65,10 +65,12 @@ class Bridge:
         among = [id for id in ids if id is not None]
         if documents and not among:
             raise UsageError(f"no hit has the field {self.id_field!r}; set id_field to the one that holds marks' ids")
-        self._attach(documents, self.marks.search(picture, max(1, len(among)), among=among, **options))
+        hits = self.marks.search(picture, max(1, len(among)), among=among, **options)
+        self._attach(documents, hits)
         for document in documents:
             document["_score"] = document[EVIDENCE]["score"] if document[EVIDENCE] else 0.0
-        documents.sort(key=lambda document: -document["_score"])
+        places: dict[str | None, int] = {hit.id: place for place, hit in enumerate(hits)}
+        documents.sort(key=lambda document: places.get(self._id(document), len(hits)))
         best = documents[0]["_score"] if documents else None
         response["hits"] |= {"hits": documents[start : start + size], "max_score": best}
         return response
