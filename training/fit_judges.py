@@ -49,6 +49,8 @@ KIND_WEIGHTS = {
 LOOK_ALIKES = ("namesake", "relative", "shape")
 """These should rank first, but are no copies, so they do not teach what a match is."""
 HIDDEN = (48, 24)
+STEPS = 2500
+ABSOLUTE_WEIGHT = 0.4
 INPUT_NOISE = 0.12
 TELLING = 0.9
 """An input is telling if right and wrong marks differ in it by this many standard deviations."""
@@ -130,14 +132,12 @@ class Bench:
         return [Examples(padded(np.concatenate(rows)), right, present, self.kinds) for rows in inputs]
 
 
-def fit(
-    examples: Examples, steps: int = 2500, hidden=HIDDEN, noise=INPUT_NOISE, seed: int = 0, absolute=0.4
-) -> Network:
+def fit(examples: Examples) -> Network:
     import torch
     from torch import nn
     from torch.nn.functional import softplus
 
-    torch.manual_seed(seed)
+    torch.manual_seed(0)
     found = examples.right.any(1)
     counts = Counter(examples.kinds[found])
     odds = torch.tensor([KIND_WEIGHTS.get(kind, 1) / counts[kind] for kind in examples.kinds]) * torch.tensor(found)
@@ -151,18 +151,18 @@ def fit(
     gaps = inputs[right].mean(0) - inputs[wrong].mean(0)
     telling = gaps.sign() * (gaps.abs() > TELLING)
 
-    sizes = (len(mean), *hidden, 1)
+    sizes = (len(mean), *HIDDEN, 1)
     linears = [nn.Linear(*pair) for pair in pairwise(sizes)]
     model = nn.Sequential(*[module for linear in linears for module in (linear, nn.ReLU())][:-1])
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.15)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps, pct_start=0.1)
-    jitter = torch.randn(1024, *inputs.shape[1:]) * noise
-    for _ in range(steps):
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=STEPS, pct_start=0.1)
+    jitter = torch.randn(1024, *inputs.shape[1:]) * INPUT_NOISE
+    for _ in range(STEPS):
         batch, at = torch.multinomial(odds, 128, replacement=True), int(torch.randint(1024 - 128, ()))
         logits = model(inputs[batch] + jitter[at : at + 128])[..., 0]
         for_right = logits.masked_fill(~right[batch], -1e4).logsumexp(1)
         for_wrong = logits.masked_fill(~wrong[batch], -1e4).logsumexp(1)
-        loss = softplus(for_wrong - for_right) + absolute * (
+        loss = softplus(for_wrong - for_right) + ABSOLUTE_WEIGHT * (
             is_copy[batch] * softplus(-for_right).clamp(max=4) + 2 * softplus(for_wrong)
         )
         some = inputs[batch, :4].flatten(0, 1) + torch.rand(512, 1) * telling

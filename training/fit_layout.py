@@ -135,7 +135,7 @@ class Corpus:
             return list(pool.map(lambda seed: self.batch(size, seed).astype(np.float16), range(count)))
 
 
-def fit(batches: list[np.ndarray], epochs: int, hidden=HIDDEN, temperature=TEMPERATURE) -> Network:
+def fit(batches: list[np.ndarray], epochs: int) -> Network:
     import torch
     from torch import nn
     from torch.nn.functional import cross_entropy, normalize
@@ -144,7 +144,7 @@ def fit(batches: list[np.ndarray], epochs: int, hidden=HIDDEN, temperature=TEMPE
     device = "cuda" if torch.cuda.is_available() else "cpu"
     mean = torch.as_tensor(batches[0], device=device).float().mean((0, 1))
     steps, size = epochs * len(batches), batches[0].shape[1]
-    sizes = (HISTOGRAM, *hidden, DIMENSIONS)
+    sizes = (HISTOGRAM, *HIDDEN, DIMENSIONS)
     linears = [nn.Linear(*pair) for pair in pairwise(sizes)]
     norms = [nn.BatchNorm1d(width) for width in sizes[1:]]
     blocks = [module for pair in zip(linears, norms, strict=True) for module in (*pair, nn.ReLU())]
@@ -155,7 +155,7 @@ def fit(batches: list[np.ndarray], epochs: int, hidden=HIDDEN, temperature=TEMPE
     for step, batch in enumerate(batches * epochs):
         with torch.autocast(device, torch.bfloat16):
             vectors = normalize(model(torch.as_tensor(batch, device=device).flatten(0, 1) - mean), dim=1)
-            logits = vectors[size:] @ vectors[:size].T / temperature
+            logits = vectors[size:] @ vectors[:size].T / TEMPERATURE
         loss = cross_entropy(logits.float(), target)
         optimiser.zero_grad()
         loss.backward()
