@@ -136,6 +136,15 @@ class IndexCalls(ABC):
 
         self._searching().prepare(resolve(preset), jobs)
 
+    def marks_from(self, *, paths: Iterable[str] = (), digests: Iterable[str] = ()) -> list[Mark]:
+        """The marks, without their pictures, whose origin has one of these values as its `path` or its `digest`."""
+        wanted = {("path", path) for path in paths} | {("digest", digest) for digest in digests}
+        return [
+            mark
+            for mark in self.marks(pictures=False)
+            if any((key, value) in wanted for key, value in (mark.origin or {}).items() if isinstance(value, str))
+        ]
+
     def __iter__(self) -> Iterator[str]:
         return (mark.id for mark in self.marks(pictures=False))
 
