@@ -198,3 +198,20 @@ def test_a_workbook_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
         archive.writestr("xl/worksheets/sheet1.xml", bytes(2 << 20))
     with pytest.raises(UsageError, match="more than 1 MB"):
         read_table(tmp_path / "big.xlsx")
+
+
+def test_a_row_knows_the_fields_that_its_table_has_columns_for(tmp_path, workbook):
+    def fields(path):
+        return [row.fields for row in read_table(path).rows]
+
+    (tmp_path / "t.csv").write_text("file,id,Owner,status\na.png,1,,live\nb.png\n")
+    assert fields(tmp_path / "t.csv") == [{"owner", "status"}] * 2
+    (tmp_path / "t.jsonl").write_text('{"file": "a.png", "Owner": null}\n{"file": "b.png", "meta": {"Odd": 1}}')
+    assert fields(tmp_path / "t.jsonl") == [{"owner"}, {"Odd"}]
+
+    def second_sheet(sheet):
+        more = sheet.parent.create_sheet("More")
+        more.append(["image", "fee"])
+        more.append(["b.png"])
+
+    assert fields(workbook([["file", "owner"], ["a.png"]], second_sheet)) == [{"owner"}, {"fee"}]

@@ -25,8 +25,8 @@ ID_FIELDS = ("id", "markid")
 HEADER_WITHIN = 50  # lines with content
 PICTURE_NAME = re.compile(r".+\.(png|jpe?g|gif|svgz?|tiff?|pdf|ai|webp|avif|bmp|ico|jp2|heic)", re.IGNORECASE)
 
-Record = tuple[str, dict[str, Any]]
-"""Where a row is, and its non-empty cells by field."""
+Record = tuple[str, dict[str, Any], frozenset[str]]
+"""Where a row is, its non-empty cells by field, and the fields that it has columns for."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Row:
     file: str  # as the table spells it; empty if the row names none
     id: str | None
     meta: dict[str, Any]
+    fields: frozenset[str]  # the keys of `meta`, and those whose cell is empty; not the file or id column
 
 
 @dataclass(frozen=True)
@@ -145,9 +146,9 @@ def _workbook_rows(path: Path, kinds: Mapping[str, str]) -> list[Row]:
         if header := _find_header(lines, kinds):
             file_field = file_field or header.file_field
             fields += header.fields
-            for place, cells in _records(lines, header, f"sheet {name}, row"):
+            for place, cells, headed in _records(lines, header, f"sheet {name}, row"):
                 cells[file_field] = cells.pop(header.file_field, "")
-                records.append((place, cells))
+                records.append((place, cells, headed))
     if not file_field:
         raise _no_file_column()
     return _rows(records, fields, file_field, kinds)
@@ -155,6 +156,7 @@ def _workbook_rows(path: Path, kinds: Mapping[str, str]) -> list[Row]:
 
 def _records(lines: Sequence[grid.Line], header: _Header, unit: str) -> list[Record]:
     records = []
+    headed = frozenset(header.fields) - {"", header.file_field}
     for number, cells in lines[header.position + 1 :]:
         if cells == lines[header.position][1]:
             continue
@@ -162,7 +164,7 @@ def _records(lines: Sequence[grid.Line], header: _Header, unit: str) -> list[Rec
         for column, (field, cell) in enumerate(itertools.zip_longest(header.fields, cells, fillvalue=""), 1):
             if cell != "" and record.setdefault(field or f"column_{column}", cell) != cell:
                 raise UsageError(f"{unit} {number}: two columns are headed {field!r} and differ; rename one")
-        records.append((f"{unit} {number}", record))
+        records.append((f"{unit} {number}", record, headed))
     return records
 
 
@@ -181,17 +183,17 @@ def _json_rows(text: str, kinds: Mapping[str, str]) -> list[Row]:
         if len(set(map(field_name, fields))) < len(fields):
             raise UsageError(f"line {number}: two keys differ only in case or punctuation; rename one")
         cells = {field_name(key): value for key, value in fields.items() if value is not None and str(value).strip()}
-        records.append((f"line {number}", cells))
-    names = list({field: None for _, cells in records for field in cells})
+        records.append((f"line {number}", cells, frozenset(map(field_name, fields))))
+    names = list({field: None for _, cells, _ in records for field in cells})
     if not (file_field := _pick(names, "file", kinds)):
         raise _no_file_column()
     exact: list[dict[str, Any]] = [
-        cells.pop("meta") if isinstance(cells.get("meta"), dict) else {} for _, cells in records
+        cells.pop("meta") if isinstance(cells.get("meta"), dict) else {} for _, cells, _ in records
     ]
-    rows = _rows(records, names, file_field, kinds, typed=True)
-    for row, meta in zip(rows, exact, strict=True):
-        row.meta.update(meta)
-    return rows
+    return [
+        Row(row.place, row.file, row.id, row.meta | meta, (row.fields - {"meta"}).union(row.meta, meta))
+        for row, meta in zip(_rows(records, names, file_field, kinds, typed=True), exact, strict=True)
+    ]
 
 
 def _rows(
@@ -211,16 +213,19 @@ def _rows(
         else:
             # Totals and footnotes name no file, and have no say in what a column holds.
             holders = [record for record in holders if record[1].get(file_field)]
-            for _, cells in holders:
+            for _, cells, _ in holders:
                 if isinstance(cells[field], str):
                     cells[field] = unicodedata.normalize("NFC", cells[field]).replace("\xa0", " ").strip()
-            read = column_reader(field, [cells[field] for _, cells in holders], kinds.get(field), typed=typed)
-        for place, cells in holders:
+            read = column_reader(field, [cells[field] for _, cells, _ in holders], kinds.get(field), typed=typed)
+        for place, cells, _ in holders:
             try:
                 cells[field] = read(cells[field])
             except ValueError as error:
                 raise UsageError(f"{place}: {cells[field]!r} in column {field} {error}") from None
-    return [
-        Row(place, str(cells.pop(file_field, "")), str(cells.pop(id_field)) if id_field in cells else None, cells)
-        for place, cells in records
-    ]
+    rows = []
+    for place, cells, headed in records:
+        file, id = str(cells.pop(file_field, "")), cells.pop(id_field, None)
+        rows.append(
+            Row(place, file, id if id is None else str(id), cells, headed.union(cells) - {file_field, id_field})
+        )
+    return rows
