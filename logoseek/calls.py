@@ -136,6 +136,10 @@ class IndexCalls(ABC):
 
         self._searching().prepare(resolve(preset), jobs)
 
+    @abstractmethod
+    def is_prepared(self, preset: Preset = "default") -> bool:
+        """Whether the marks have the features that a preset needs, so that a search need not compute them first."""
+
     def marks_from(self, *, paths: Iterable[str] = (), digests: Iterable[str] = ()) -> list[Mark]:
         """The marks, without their pictures, whose origin has one of these values as its `path` or its `digest`."""
         wanted = {("path", path) for path in paths} | {("digest", digest) for digest in digests}

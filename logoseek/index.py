@@ -157,13 +157,15 @@ class Index(IndexCalls):
 
         return partial(in_order, jobs=jobs)
 
-    def _refresh(self) -> None:
+    def is_prepared(self, preset: Any = "default") -> bool:
         from logoseek.query.presets import resolve
         from logoseek.query.stored import is_complete
 
         with self._store.read() as snapshot:
-            ready = is_complete(snapshot, resolve("default"))
-        if ready:
+            return is_complete(snapshot, resolve(preset))
+
+    def _refresh(self) -> None:
+        if self.is_prepared():
             self.prepare()
 
     def _searching(self) -> StoredSearcher:

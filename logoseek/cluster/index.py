@@ -201,6 +201,11 @@ class ShardedIndex(IndexCalls):
             },
         }
 
+    def is_prepared(self, preset: Any = "default") -> bool:
+        from logoseek.query.presets import resolve
+
+        return all(self._fleet.all("is_prepared", resolve(preset)))
+
     def check(self) -> list[str]:
         found = zip(self._fleet.places, self._fleet.all("check"), strict=True)
         return [f"{place.name}: {problem}" for place, problems in found for problem in problems]
