@@ -15,6 +15,7 @@ ROWS = [
     ("a.png", "007", {"reg_no": "0012345", "class": [9, 42], "owner": "Acme", "filed": "2001-02-13"}),
     ("b.png", "8", {"reg_no": "4456789", "class": [25], "owner": "Bé", "filed": "1999-12-01"}),
 ]
+KOREA = "Korea, Republic of"
 
 
 def contents(path, **options):
@@ -89,21 +90,69 @@ def test_a_table_as_spreadsheets_save_it_reads_like_a_clean_one(read, text):
         ("fee", ["1,234", "2.5"], [1234, 2.5]),
         ("fee", ["1.234", "2,5"], [1234, 2.5]),
         ("fee", ["$1,250.50", "n/a", "\uff11\uff12", "1.5E+03", "#N/A"], [1250.5, "n/a", 12, 1500, None]),
-        ("fee", ["$5", "€6"], ["$5", "€6"]),
+        ("fee", ["9,25", "12,00"], [9.25, 12]),
+        ("fee", ["1250,5", "300"], [1250.5, 300]),
+        ("fee", ["1 250,50", "9,50"], [1250.5, 9.5]),
+        ("renewal fee", ["12500", "-2.5", "n/a"], [12500, -2.5, "n/a"]),
+        ("registration renewal due", ["13/02/2031"], ["2031-02-13"]),
+        ("renewal no", ["20010213"], ["20010213"]),
+        ("anmeldetag", ["01.02.2003"], ["2003-02-01"]),
         ("brand", [" Cafe\u0301\xa0Noir"], ["Café Noir"]),
-        ("brand colours", ["red; blue"], [["red", "blue"]]),
-        ("anything", ["1234567890123456789"], ["1234567890123456789"]),
-        ("vienna codes", ["26.04.02; 27.05.01", "01.01.01"], [["26.04.02", "27.05.01"], ["01.01.01"]]),
-        ("tags", ["red, round", "blue"], [["red", "round"], ["blue"]]),
         ("nice classes", ["9,035", "Class 42"], [[9, 35], [42]]),
-        ("class heading", ["Clothing; footwear"], ["Clothing; footwear"]),
-        ("goods", ["Clothing; footwear"], ["Clothing; footwear"]),
-        ("anything", ["9|42", "3"], [[9, 42], [3]]),
-        ("anything", ['["a", "b"]'], [["a", "b"]]),
+        ("class", ["09", "12.0"], [9, 12]),
+        ("class", ["[9, 42]", "3", "none, so far"], [[9, 42], [3], "none, so far"]),
+        ("anything", ['["a", 1.10, 2]'], [["a", "1.10", 2]]),
     ],
 )
 def test_columns_get_the_type_that_loses_nothing(column, header, cells, values):
     assert column(header, *cells) == values
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("anything", ["1.10", "1.1", "2"]),
+        ("anything", ["1.0", "2.0"]),
+        ("anything", ["9,42", "25"]),
+        ("anything", ["9,50", "9,35,50"]),
+        ("anything", ["1999,2004"]),
+        ("anything", ["9|42", "09; 3"]),
+        ("anything", ["9/25/42"]),
+        ("anything", ["302 019 123"]),
+        ("anything", ["1.234.567"]),
+        ("anything", ["+4420", "-0"]),
+        ("anything", ["12E+03", "0.00001"]),
+        ("anything", ["1234567890123456789", "9" * 5000]),
+        ("anything", ["\uff11\uff12"]),
+        ("anything", ["$5", "€6"]),
+        ("anything", ["[1] see the note", "[2]"]),
+        ("version", ["1.2.2024", "1.100"]),
+        ("Vienna", ["26.10", "26.1", "03.01.01"]),
+        ("Vienna classes", ["26.04.02; 27.05.01", "01"]),
+        ("Locarno class", ["09-01", "09"]),
+        ("figurative class", ["26.10"]),
+        ("Countries", ["Korea, Republic of", "France, Germany"]),
+        ("Goods (Nice)", ["Clothing, namely, shirts"]),
+        ("Class", ["Clothing, namely, shirts; hats", "9-12"]),
+        ("tags", ["red; blue"]),
+    ],
+)
+def test_a_cell_stays_as_shown_where_a_conversion_is_uncertain(column, header, cells):
+    assert column(header, *cells) == cells
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells", "values"),
+    [
+        ("list", ["Korea, Republic of; France", "Korea, Republic of"], [[KOREA, "France"], [KOREA]]),
+        ("list", ["red, round", "9,42", "26.10 03"], [["red", "round"], [9, 42], ["26.10", "03"]]),
+        ("point", ["1.10", "007", "n/a"], [1.1, 7, "n/a"]),
+        ("comma", ["9,42"], [9.42]),
+        ("text", ["9", "2001-2-3"], ["9", "2001-2-3"]),
+    ],
+)
+def test_a_named_kind_converts_what_would_stay(column, kind, cells, values):
+    assert column("anything", *cells, kind=kind) == values
 
 
 @pytest.mark.parametrize(
@@ -154,7 +203,7 @@ def test_the_encoding_and_the_columns_can_be_named(read):
 def test_json_lines_keep_their_types_and_a_meta_object_is_untouched(read):
     exact = {"Odd Key": "01/02/2024", "file": None}
     lines = [{"File": "a.png", "id": 7, "Size": "12", "class": [9]}, {"file": "b.png", "id": " b ", "meta": exact}]
-    rows = read("\n\n".join(map(json.dumps, lines)), "table.jsonl")
+    rows = read("\r\n\r".join(map(json.dumps, lines)), "table.jsonl")
     assert rows == [("a.png", "7", {"size": "12", "class": [9]}), ("b.png", " b ", exact)]
 
 
@@ -172,6 +221,53 @@ def test_a_workbook_reads_as_it_is_shown(workbook):
         ["b.png", 8, 4456789.0, 25, "Bé", datetime.datetime(1999, 12, 1)],
     ]
     assert contents(workbook(rows, format_codes)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "stored"),
+    [
+        (26.1, "0.00", "26.10"),
+        (3.1, "00.00", "03.10"),
+        (30101, r"00\.00\.00", "03.01.01"),
+        (1.25, "0.000", "1.250"),
+        (1.234, "General", 1.234),
+        (0.1 + 0.2, "General", 0.3),
+        (2.675, "0.00", 2.68),
+        (2.5, "0.0##", 2.5),
+        (-7, "000;[Red]-000", "-007"),
+        (0, "0.0", "0.0"),
+        (0.155, "0.0%", "15.5%"),
+        (1234, "#,##0", 1234),
+        (1250.5, r'_-* #,##0.00\ [$€-407]_-;\-* #,##0.00;"-"??;@', 1250.5),
+        (12.5, '0.00" kg"', "12.50 kg"),
+        (7, '"No; "0', "No; 7"),
+        (7, '"TM"General', "TM7"),
+        (5551234, "###-####", "555-1234"),
+        (123456789012, "0.00E+00", 123456789012),
+        (1.5, "# ?/?", 1.5),
+        (1500, "0.0,", 1500),
+        (12, "@", 12),
+        (True, "General", "TRUE"),
+        (datetime.datetime(2001, 2, 13, 9, 30), "dd/mm/yy", "2001-02-13"),
+        (datetime.datetime(2001, 2, 13, 9, 30), "d/m/yy h:mm", "2001-02-13T09:30:00"),
+        (datetime.datetime(2001, 2, 1), "mmm yyyy", "Feb 2001"),
+        (datetime.datetime(2024, 10, 26), r"dd\.mm", "26.10"),
+        (datetime.timedelta(hours=26), "[h]:mm:ss", "26:00:00"),
+        ("Acme_x000D_\nLtd_x000d_", "General", "Acme\nLtd"),
+        ("logo_x1200_wide", "General", "logo_x1200_wide"),
+    ],
+)
+def test_a_cell_of_a_workbook_takes_its_format(workbook, value, number_format, stored):
+    path = workbook(
+        [["file", "it"], ["a.png", value]], lambda sheet: setattr(sheet["B2"], "number_format", number_format)
+    )
+    [(_, _, meta)] = contents(path)
+    assert (meta["it"], type(meta["it"])) == (stored, type(stored))
+
+
+def test_a_long_number_that_a_workbook_rounded_is_no_id(workbook):
+    with pytest.raises(UsageError, match="lost digits"):
+        read_table(workbook([["file", "id"], ["a.png", 1234567890123456789]]))
 
 
 def test_merged_cells_code_formats_and_further_sheets(workbook):

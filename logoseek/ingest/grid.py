@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import csv
-import datetime
 import io
-import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -13,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from logoseek.errors import UsageError
+from logoseek.ingest.cells import shown
 
-Line = tuple[int, list[Any]]
+Line = tuple[int, list[str]]
 
 MAX_TABLE_BYTES = 1 << 30
 MAX_WORKBOOK_BYTES = 1 << 27  # unpacked; a loaded workbook takes about ten times as much memory
@@ -44,7 +43,7 @@ def delimited_lines(text: str, delimiter: str) -> Iterator[Line]:
     number = 1
     try:
         for cells in reader:
-            cells = [cell.strip().replace("\r\n", "\n") for cell in cells]
+            cells = list(map(_stripped, cells))
             if any(cells):
                 yield number, ["" if cell in ERROR_CELLS else cell for cell in cells]
             number = reader.line_num + 1
@@ -61,14 +60,17 @@ def workbook_sheets(path: Path) -> Iterator[tuple[str, list[Line]]]:
         if sheet.sheet_state != "visible":
             continue
         formulas = written[sheet.title]
-        rows: dict[int, dict[int, Any]] = {}
+        rows: dict[int, dict[int, str]] = {}
         # iter_rows would make every cell up to the last formatted one, which is often the sheet's millionth row.
+        # `_cells` is private, so pyproject.toml caps openpyxl's version.
         for (row, column), cell in sheet._cells.items():
             if cell.value is None and cell.data_type == "n" and formulas.cell(row, column).data_type == "f":
                 raise UsageError(
                     f"cell {cell.coordinate} has a formula but no saved value; open the workbook and save it again"
                 )
-            if (value := _shown(cell)) != "":
+            if cell.value is None or cell.data_type == "e":
+                continue
+            if value := _stripped(shown(cell.value, cell.number_format)):
                 rows.setdefault(row, {})[column] = value
         for span in sheet.merged_cells.ranges:
             value = rows.get(span.min_row, {}).get(span.min_col, "")
@@ -93,33 +95,6 @@ def _load_workbook(path: Path, *, data_only: bool) -> Any:
     raise UsageError(f"the workbook unpacks to more than {MAX_WORKBOOK_BYTES >> 20} MB; save it as CSV")
 
 
-def _shown(cell: Any) -> Any:
-    """A cell's value: text as the spreadsheet shows it, or a fractional number, which needs no parsing."""
-    value = cell.value
-    if value is None or cell.data_type == "e":
-        return ""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime.datetime):
-        return value.isoformat().removesuffix("T00:00:00")
-    if not isinstance(value, int | float):
-        return str(value).strip()
-    if value != int(value) or abs(value) >= 1e15:
-        return float(value)
-    return _padded(int(value), cell.number_format)
-
-
-def _padded(number: int, number_format: str) -> str:
-    """Apply formats such as 0000000, 00-000 and "TM"00000, which make a number into a code."""
-    tokens = re.findall(r'"[^"]*"|\\.|.', number_format.split(";")[0])
-    if number < 0 or tokens.count("0") < 2 or any(len(token) == 1 and token not in "0-/ " for token in tokens):
-        return str(number)
-    digits = list(str(number).zfill(tokens.count("0")))
-    first = tokens.index("0")
-    shown = []
-    for position in reversed(range(len(tokens))):
-        if position == first:
-            shown.append("".join(digits))
-        else:
-            shown.append(digits.pop() if tokens[position] == "0" else tokens[position].strip('"').removeprefix("\\"))
-    return "".join(reversed(shown)).strip()
+def _stripped(cell: str) -> str:
+    """Without what a spreadsheet does not show. A `ShownNumber` stays one."""
+    return type(cell)(cell.replace("\r\n", "\n").replace("\0", "").strip())

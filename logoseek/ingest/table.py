@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import io
 import itertools
 import json
 import os
@@ -45,9 +46,9 @@ class Table:
 
 
 @functools.lru_cache(maxsize=1024)
-def field_name(header: Any) -> str:
+def field_name(header: str) -> str:
     """`Reg. No` becomes `reg_no`, so that a filter needs no quotes and does not depend on a header's spelling."""
-    text = unicodedata.normalize("NFC", str(header)).lower()
+    text = unicodedata.normalize("NFC", header).lower()
     return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split())
 
 
@@ -100,7 +101,7 @@ def _find_header(lines: Sequence[grid.Line], kinds: Mapping[str, str]) -> _Heade
     above: list[str] = []
     for position, (_, cells) in enumerate(lines[:HEADER_WITHIN]):
         fields = [field_name(cell) for cell in cells]
-        pictures = [column for column, cell in enumerate(cells) if PICTURE_NAME.fullmatch(str(cell))]
+        pictures = [column for column, cell in enumerate(cells) if PICTURE_NAME.fullmatch(cell)]
         if pictures and named:
             return named[-1]
         if pictures and "file" not in kinds.values() and pictures[0] < len(above) and above[pictures[0]]:
@@ -171,7 +172,7 @@ def _records(lines: Sequence[grid.Line], header: _Header, unit: str) -> list[Rec
 def _json_rows(text: str, kinds: Mapping[str, str]) -> list[Row]:
     """A line's "meta" object, as `export` writes it, is taken exactly as it stands."""
     records: list[Record] = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
             continue
         try:
@@ -205,7 +206,7 @@ def _rows(
     columns: dict[str, list[Record]] = {}
     for record in records:
         for field, cell in record[1].items():
-            if field != file_field and (isinstance(cell, str) or not typed):
+            if field != file_field and isinstance(cell, str):
                 columns.setdefault(field, []).append(record)
     for field, holders in columns.items():
         if field == id_field:
@@ -214,8 +215,8 @@ def _rows(
             # Totals and footnotes name no file, and have no say in what a column holds.
             holders = [record for record in holders if record[1].get(file_field)]
             for _, cells, _ in holders:
-                if isinstance(cells[field], str):
-                    cells[field] = unicodedata.normalize("NFC", cells[field]).replace("\xa0", " ").strip()
+                text = unicodedata.normalize("NFC", cells[field]).replace("\xa0", " ").strip()
+                cells[field] = type(cells[field])(text)  # A ShownNumber stays one.
             read = column_reader(field, [cells[field] for _, cells, _ in holders], kinds.get(field), typed=typed)
         for place, cells, _ in holders:
             try:
