@@ -20,6 +20,7 @@ COMMANDS: list[Callable[..., None]] = [
     maintain.remove,
     maintain.info,
     maintain.check,
+    maintain.prepare,
     evaluate.eval,
     duplicates.duplicates,
     export.export,

@@ -1,4 +1,4 @@
-"""`logoseek remove`, `info` and `check`."""
+"""`logoseek remove`, `info`, `check` and `prepare`."""
 
 import json
 from typing import Annotated
@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from logoseek.cli.opening import open_index
-from logoseek.cli.options import Device, IndexPath, Ray, Summary
+from logoseek.cli.options import Device, IndexPath, Jobs, Preset, Ray, Summary
 from logoseek.cli.status import SOME_FAILED, finish
 from logoseek.cli.terminal import Progress, print_columns, say
-from logoseek.errors import UnknownMark
+from logoseek.errors import UnknownMark, UsageError
 from logoseek.words import counted, plain
 
 
@@ -52,3 +52,12 @@ def check(index: IndexPath, ray: Ray = None) -> None:
     print(f"{counted(total, 'mark')} checked, {counted(len(problems), 'problem')}.")
     if problems:
         raise typer.Exit(SOME_FAILED)
+
+
+def prepare(index: IndexPath, preset: Preset = "default", jobs: Jobs = None, ray: Ray = None) -> None:
+    """Compute and store what a preset needs, so that no search has to."""
+    with Progress() as progress, open_index(index, progress, ray=ray) as marks:
+        if not marks.info()["writable"]:
+            raise UsageError(f"{index} cannot be written, so nothing that is computed could be kept")
+        marks.prepare(preset, jobs=jobs)
+        print(f"{counted(len(marks), 'mark')} prepared for {plain(preset)}.")

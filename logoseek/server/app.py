@@ -76,10 +76,11 @@ async def page() -> Response:
 
 @router.get("/v1/info", response_model=schemas.Info)
 async def info(request: Request) -> Response:
-    """The index's size and fields, and the presets that a request may name."""
+    """The index's size and fields, and the presets that a search may name."""
     engine: Engine = request.app.state.engine
     count, fields = await engine.call(lambda: (len(engine.index), engine.index.fields()))
-    offered = {"presets": list(engine.presets), "default_preset": engine.default_preset}
+    presets = await engine.call(lambda: list(filter(engine.is_searchable, engine.presets)))
+    offered = {"presets": presets, "default_preset": engine.default_preset}
     return Json(
         {"version": __version__, "marks": count, "fields": fields, "readonly": engine.settings.readonly} | offered
     )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import cloudpickle
 
 from logoseek import workers
-from logoseek.errors import PictureError, UsageError
+from logoseek.errors import PictureError, ShardsAway, UsageError
 from logoseek.indexer.describe import specimens
 from logoseek.query.ensemble import Ensemble
 from logoseek.query.presets import PRESETS, resolve
@@ -38,6 +38,8 @@ LARGEST_BATCH = 64
 WORTH_A_LANE = 12
 PREPARE_SECONDS = 25.0
 """A request waits this long for a preset's first use. The work goes on after the caller is told to come back."""
+FEW_MARKS = 1000
+"""Features for so many marks take seconds to compute, so a request to a writable service may start that work."""
 
 
 class Engine:
@@ -80,21 +82,43 @@ class Engine:
             return Upload((await self.call(self.index.get, id)).picture, **view)
         raise UsageError(f"give either {names}" + (", not both" if image is not None else ""))
 
-    async def preset(self, name: str | None) -> str | Ensemble:
-        """A preset that is ready to use. Callers can only name one; they cannot point at a file."""
+    def preset(self, name: str | None) -> str | Ensemble:
+        """Callers can only name a preset; they cannot point at a file."""
         name = name or self.default_preset
         if name not in self.presets:
             raise UsageError(f"there is no preset {name[:100]!r}; there are {', '.join(self.presets)}")
+        return self.presets[name]
+
+    def is_searchable(self, name: str) -> bool:
+        """Computing a preset's features rewrites every record, so on a large index only the operator may start it."""
+        try:
+            return (
+                name == self.default_preset
+                or self.index.is_prepared(self.presets[name])
+                or (not self.settings.readonly and len(self.index) <= FEW_MARKS)
+            )
+        except ShardsAway:
+            if name not in self._prepared:
+                raise
+            return True  # It was searched before, and a partial search can go on without those shards.
+
+    async def _prepared_preset(self, name: str) -> str | Ensemble:
+        preset = self.preset(name)
+        if name != self.default_preset and not await self.call(self.is_searchable, name):
+            raise UsageError(
+                f"the index is not prepared for the preset {name!r}; "
+                f"run `logoseek prepare INDEX --preset {name}` on the server, or start the service with that --preset"
+            )
         if not (preparation := self._preparation(name)).done():
             waiting = asyncio.wrap_future(preparation)
             if not (await asyncio.wait([waiting], timeout=PREPARE_SECONDS))[0]:
-                raise busy(f"the features for the preset {name!r} are still being computed")
+                raise busy(f"the preset {name!r} is still being prepared")
             waiting.result()
-        return self.presets[name]
+        return preset
 
     async def search(self, upload: Upload, preset: str | None, **options: Any) -> tuple[list[Hit], int]:
         """The hits, and the number of pages in the uploaded file. `options` are those of `Index.search_described`."""
-        chosen = await self.preset(preset)
+        chosen = await self._prepared_preset(preset or self.default_preset)
         query, pages = await self.in_worker(Upload.describe, upload, chosen)
         key = json.dumps([preset or self.default_preset, options], sort_keys=True)
         return await self._batcher.submit(key, partial(self._rank, preset=chosen, **options), query), pages

@@ -21,7 +21,7 @@ MOST_HITS = 1000
 MOST_REPORTED = 100
 MOST_DOCUMENTS = 10_000
 MOST_ADDED = 1000
-MOST_FIELDS = 2 * MOST_ADDED + 100
+MOST_FIELDS = max(MOST_DOCUMENTS, 3 * MOST_ADDED) + 100
 DEEPEST_JSON = 32
 FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 FORM_START = re.compile(rb"[\w.&-]*(=|\Z)")
@@ -127,7 +127,8 @@ class Form(BaseModel):
         if kind == FORMS[1] and not FORM_START.match(await request.body()):
             raise HTTPException(415, "the body is not a form; set Content-Type to application/json or a picture's type")
         if kind in FORMS:
-            async with request.form(max_files=MOST_ADDED, max_fields=MOST_FIELDS) as form:
+            body_bytes = request.app.state.engine.settings.body_bytes
+            async with request.form(max_files=MOST_FIELDS, max_fields=MOST_FIELDS, max_part_size=body_bytes) as form:
                 pairs += [(name, v if isinstance(v, str) else await v.read()) for name, v in form.multi_items()]
             return cls._gathered(pairs, form)
         if not (body := await request.body()):

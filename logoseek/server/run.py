@@ -28,7 +28,10 @@ HEAD_SECONDS = 20.0
 
 
 class BoundedHttp(HttpToolsProtocol):
-    """uvicorn's faster parser, which by itself would buffer headers of any size, and wait for them for ever."""
+    """uvicorn's faster parser, which by itself would buffer headers of any size, and wait for them for ever.
+
+    uvicorn does not document this class, so pyproject.toml caps its version.
+    """
 
     _outside_body = 0
     _head_timer: asyncio.TimerHandle

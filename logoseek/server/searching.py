@@ -59,7 +59,7 @@ async def compare(request: Request) -> Response:
     form = await forms.Compare.of(request)
     first = await engine.upload(form.a, form.a_id, "a or a_id", crop=form.crop, page=form.page - 1)
     second = await engine.upload(form.b, form.b_id, "b or b_id")
-    preset = await engine.preset(form.preset)
+    preset = engine.preset(form.preset)
     a = await named("a", engine.in_worker(Upload.read, first))
     b = await named("b", engine.in_worker(Upload.read, second))
     comparison = await engine.call(engine.index.compare, a, b, preset=preset)

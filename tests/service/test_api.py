@@ -11,7 +11,7 @@ from serving import HOSTILE, beside, drawn, saved
 from logoseek.indexer.picture import Picture
 from logoseek.report.images import data_uri
 from logoseek.results import MATCH_SCORE
-from logoseek.server import schemas
+from logoseek.server import forms, schemas
 
 AUDI, AIRBNB, SPOTIFY = (saved(drawn(name)) for name in ("audi", "airbnb", "spotify"))
 KNOWN, OTHER = "aircanada", "bmw"
@@ -46,6 +46,16 @@ def test_every_way_to_send_a_search_gives_the_same_hits(client):
         client.post("/v1/search", files={"image": QUERY}, data={"k": 3, "where": '{"class": 42}', "crop": ""}),
     ]
     assert [reply.json()["hits"] for reply in replies] == [expected] * 4
+
+
+def test_a_form_may_hold_as_much_as_json_may(client):
+    large = data_uri(QUERY + bytes(1 << 20))
+    expected = search(client, k=1)
+    assert client.post("/v1/search", data={"image": large, "k": 1}).json()["hits"] == expected
+    assert client.post("/v1/search?k=1", files={"image": (None, large)}).json()["hits"] == expected
+    documents = [KNOWN] * forms.MOST_DOCUMENTS
+    reply = client.post("/v1/rerank", data={"query": f"id:{KNOWN}", "documents": documents})
+    assert len(reply.json()["results"]) == len(documents)
 
 
 def test_search_by_stored_id(client):
