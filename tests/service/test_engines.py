@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from opensearchpy import OpenSearch
-from serving import HOSTILE, drawn, missing
+from serving import HOSTILE, drawn, missing, running
 from typer.testing import CliRunner
 
 from logoseek import Index, UsageError, bulk, signatures
@@ -171,6 +171,15 @@ def test_the_bulk_files_load(bridge, exported, marks):
     for file in exported.glob("bulk-*.ndjson"):
         assert not bridge.client.bulk(index="loaded", body=file.read_text(), refresh=True)["errors"]
     assert bridge.client.count(index="loaded")["count"] == len(marks)
+
+
+@pytest.mark.system
+def test_two_calls_rerank_with_no_plugin(bridge, marks, address):
+    with running(marks) as service:
+        arguments = [f"{address}/marks", service, "id:aircanada", json.dumps({"range": {"meta.class": {"lte": 3}}})]
+        output = subprocess.check_output([sys.executable, ROOT / "examples/rerank_hits.py", *arguments], text=True)
+    expected = marks.search(marks.get("aircanada").picture, 10, where={"class": {"<=": 3}})
+    assert [json.loads(line)["id"] for line in output.splitlines()] == [hit.id for hit in expected]
 
 
 @pytest.mark.system
