@@ -8,7 +8,7 @@ ifeq ($(shell uname -sm),Linux x86_64)
 TEST_EXTRAS := $(TEST_EXTRAS),cuda
 endif
 
-.PHONY: demo test test-all test-system lint
+.PHONY: demo test test-all test-lowest test-system lint
 
 demo: $(VENV)/.installed
 	$(BIN)/logoseek demo
@@ -21,6 +21,12 @@ test-all: test test-system
 test-system: $(VENV)/.installed-for-tests
 	$(BIN)/python -m pip install -q --disable-pip-version-check -e ".[$(TEST_EXTRAS),learned]" $(TORCH)
 	$(BIN)/python -m pytest -m system
+
+# The plain tests again, with each dependency that pyproject.toml names at the lowest version that it allows.
+test-lowest: $(VENV)/.installed-for-tests
+	$(BIN)/uv venv --clear --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --python $(VENV)/lowest --resolution lowest-direct -e ".[$(TEST_EXTRAS)]"
+	$(VENV)/lowest/bin/python -m pytest -m "not system"
 
 lint: $(VENV)/.installed-for-tests
 	$(BIN)/ruff check .
