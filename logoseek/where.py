@@ -1,27 +1,24 @@
-"""Filters on metadata: how they are written, and when two values are the same."""
+"""Filters on metadata: the dict and the command line's terms, as conditions."""
 
 from __future__ import annotations
 
 import csv
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
-from enum import IntEnum
+from datetime import date
 from typing import Any
 
 from logoseek.errors import UsageError
+from logoseek.values import Kind, Span, spans, spelled, split_at_commas
+from logoseek.values import Value as Value
 
 Where = Mapping[str, Any]
 
 COMPARISONS = ("<", "<=", ">", ">=")
-DAY = 86_400
 FIELDS_SHOWN = 50
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d)", re.ASCII)
 _TERM = re.compile(r"(.+?)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
 
 
@@ -35,65 +32,27 @@ class UnknownField(UsageError):
         return cls(f"no mark has the field {field!r}; " + (f"the fields are {listed}" if names else "there are none"))
 
 
-class Kind(IntEnum):
-    TEXT = 0
-    NUMBER = 1
-    DATE = 2
-
-
-@dataclass(frozen=True)
-class Value:
-    """A value as filters see it. Equality compares `text`; ranges compare `order` within a kind."""
-
-    text: str
-    kind: Kind = Kind.TEXT
-    order: float = 0.0
-
+class AmbiguousDate(UsageError):
     @classmethod
-    def of(cls, value: Any) -> Value:
-        if isinstance(value, bool):
-            return cls("true" if value else "false")
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        text = unicodedata.normalize("NFC", str(value).strip())
-        if _NUMBER.fullmatch(text):
-            return cls(text, Kind.NUMBER, float(text))
-        if _DATE.match(text) and (moment := _moment(text)):
-            midnight = moment.tzinfo is None and moment.time() == time()
-            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-            return cls((moment.date() if midnight else moment).isoformat(), Kind.DATE, seconds)
-        return cls(text.lower() if text.lower() in ("true", "false") else text)
-
-
-def _moment(text: str) -> datetime | None:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        return None
-
-
-def field_values(value: Any) -> list[Value]:
-    """What a filter can match in a stored field: the value, or each item of a list."""
-    if isinstance(value, list | tuple):
-        return [each for item in value for each in field_values(item)]
-    return [] if value is None or isinstance(value, dict) else [Value.of(value)]
+    def of(cls, field: str, text: str) -> AmbiguousDate:
+        return cls(f"{text!r} in the filter on {field!r} may have the day or the month first; write it as 2001-12-31")
 
 
 @dataclass(frozen=True)
 class AnyOf:
+    """The field has one of these values, which are kept as they were typed."""
+
     field: str
-    texts: tuple[str, ...]
+    values: tuple[str, ...]
     negated: bool = False
 
 
 @dataclass(frozen=True)
 class Between:
-    """Some value of this kind is at least `low` and at most `high`."""
+    """The field has a value in one of these spans. Bare years as bounds give two: one of numbers, one of dates."""
 
     field: str
-    kind: Kind
-    low: float
-    high: float
+    spans: tuple[Span, ...]
 
 
 Condition = AnyOf | Between
@@ -132,34 +91,36 @@ def _items(wanted: Any) -> list[Any]:
     return list(wanted) if isinstance(wanted, list | tuple | set | frozenset | range) else [wanted]
 
 
-def _value(field: str, wanted: Any) -> Value:
+def _text(field: str, wanted: Any) -> str:
     wanted = wanted.tolist() if hasattr(wanted, "tolist") else wanted
     if not isinstance(wanted, str | int | float | date):
         raise UsageError(f"the filter on {field!r} takes text, numbers and dates, not {wanted!r}")
-    return Value.of(wanted)
+    return spelled(wanted).strip()
 
 
 def _any_of(field: str, wanted: Any, negated: bool = False) -> AnyOf:
-    return AnyOf(field, tuple(sorted({_value(field, item).text for item in _items(wanted)})), negated)
+    return AnyOf(field, tuple(sorted({_text(field, item) for item in _items(wanted)})), negated)
 
 
 def _between(field: str, bounds: dict[str, Any]) -> Between:
-    low, high, kinds = -math.inf, math.inf, set()
+    limits = dict.fromkeys((Kind.NUMBER, Kind.DATE), (-math.inf, math.inf))
     for operator, bound in bounds.items():
-        value = _value(field, bound)
-        if value.kind is Kind.TEXT:
-            raise UsageError(f"{field}{operator}{value.text}: a range takes a number or a date such as 2001-12-31")
-        kinds.add(value.kind)
-        first = last = value.order
-        if value.kind is Kind.DATE and len(str(bound).strip()) == len("2001-12-31"):
-            last = math.nextafter(first + DAY, -math.inf)
-        if operator[0] == ">":
-            low = max(low, first if operator == ">=" else math.nextafter(last, math.inf))
-        else:
-            high = min(high, last if operator == "<=" else math.nextafter(first, -math.inf))
-    if len(kinds) > 1:
+        text = _text(field, bound)
+        readings = spans(text)
+        if not readings:
+            raise UsageError(f"{field}{operator}{text}: a range takes a number, a year or a date such as 2001-12-31")
+        if len({span.kind for span in readings}) < len(readings):
+            raise AmbiguousDate.of(field, text)
+        limits = {span.kind: _narrowed(*limits[span.kind], operator, span) for span in readings if span.kind in limits}
+    if not limits:
         raise UsageError(f"the range on {field!r} mixes a number and a date")
-    return Between(field, kinds.pop(), low, high)
+    return Between(field, tuple(Span(kind, low, high) for kind, (low, high) in limits.items()))
+
+
+def _narrowed(low: float, high: float, operator: str, bound: Span) -> tuple[float, float]:
+    if operator[0] == ">":
+        return max(low, bound.low if operator == ">=" else math.nextafter(bound.high, math.inf)), high
+    return low, min(high, bound.high if operator == "<=" else math.nextafter(bound.low, -math.inf))
 
 
 def parse_where(terms: Sequence[str]) -> dict[str, Any]:
@@ -190,10 +151,11 @@ def parse_where(terms: Sequence[str]) -> dict[str, Any]:
 
 
 def _choices(term: str, text: str) -> str | list[str]:
+    """The values between a term's commas. A list in brackets, as JSON shows it, is one value."""
+    if text[0] + text[-1] == "[]":
+        return text
     try:
-        pieces = [piece.strip() for piece in next(csv.reader([text], skipinitialspace=True))]
+        pieces = next(csv.reader([text], skipinitialspace=True)) if '"' in text else split_at_commas(text)
     except csv.Error:
         raise UsageError(f"{term!r} is not a filter: its value is too long or has a line break") from None
-    if ", " in text and '"' not in text:
-        pieces.append(text)  # "Acme, Inc." may well be one name.
-    return pieces[0] if len(pieces) == 1 else pieces
+    return pieces[0].strip() if len(pieces) == 1 else [piece.strip() for piece in pieces if piece.strip()]

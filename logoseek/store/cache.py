@@ -12,6 +12,8 @@ from logoseek.errors import StoreError
 from logoseek.store import codec
 from logoseek.store.environment import Environment
 from logoseek.store.folder import LOCK_SUFFIX
+from logoseek.store.forks import no_fork
+from logoseek.store.transaction import MAIN
 
 LIMIT_BYTES = 64 << 20
 LARGEST_SHARE = 64
@@ -34,10 +36,10 @@ class ResultCache:
         self._environment: Environment | None = None
 
     def get(self, key: bytes) -> bytes | None:
-        with self._lock:
+        with no_fork.lock, self._lock:
             try:
-                with self._open().lmdb.begin() as transaction:
-                    return bytes(codec.unseal(key, transaction.get(key)))
+                with self._open().read() as transaction:
+                    return bytes(codec.unseal(key, transaction.get(MAIN, key)))
             except _DAMAGE:
                 self._discard()
             except (codec.Damaged, lmdb.Error, OSError, StoreError):
@@ -47,26 +49,25 @@ class ResultCache:
     def put(self, key: bytes, value: bytes) -> None:
         if len(value) > self._limit // LARGEST_SHARE:
             return
-        with self._lock:
+        with no_fork.lock, self._lock:
             try:
-                environment = self._open()
-                table = environment.lmdb.open_db()
-                with environment.write_lock, environment.lmdb.begin(write=True) as transaction:
-                    used = transaction.stat(table)
+                with self._open().write() as transaction:
+                    used = transaction.stat(MAIN)
                     if (used["leaf_pages"] + used["overflow_pages"]) * used["psize"] > self._limit:
-                        transaction.drop(table, delete=False)
-                    transaction.put(key, codec.seal(key, value))
+                        transaction.clear(MAIN)
+                    transaction.put(MAIN, key, codec.seal(key, value))
+                    transaction.commit()
             except _DAMAGE:
                 self._discard()
             except (lmdb.Error, OSError, StoreError):
                 pass
 
     def close(self) -> None:
-        with self._lock:
+        with no_fork.lock, self._lock:
             self._release()
 
     def _open(self) -> Environment:
-        if self._environment is None:
+        if self._environment is None or self._environment.inherited:
             self._environment = Environment.open(self._path, room=2 * self._limit, durable=False)
         return self._environment
 

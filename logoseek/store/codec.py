@@ -1,4 +1,4 @@
-"""The bytes of format 1: keys, checksums and the record that holds a mark's features and picture."""
+"""The bytes of the format: keys, checksums and the record that holds a mark's features and picture."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ from xxhash import xxh3_64_intdigest as checksum
 
 from logoseek.errors import UsageError
 
-FORMAT = 1
-TABLES = ("ids", "details", "records", "tails", "layouts", "live", "fields", "values", "history", "state")
+FORMAT = 2
+FORMAT_1_TABLES = ("ids", "details", "records", "tails", "layouts", "live", "fields", "values", "history", "state")
+TABLES = (*FORMAT_1_TABLES, "texts", "origins")
+ORIGIN_KEYS = ("path", "digest")
 FORMAT_KEY = b"logoseek-format"
 LONGEST_PLAIN_KEY = 200
 LMDB_PAGE_HEADER = 16
@@ -47,6 +49,16 @@ def text_key(text: str) -> bytes:
     """A key that sorts as the text does, up to the length past which a digest stands for the rest."""
     key = text_bytes(text)
     return key if len(key) <= LONGEST_PLAIN_KEY else key[:LONGEST_PLAIN_KEY] + hashlib.sha256(key).digest()
+
+
+def origin_key(key: str, value: str) -> bytes:
+    """How the keys begin under which marks with this value in their origin are listed. A number follows."""
+    return key[0].encode() + text_key(value) + b"\xff"
+
+
+def origin_keys(number: int, origin: Any) -> list[bytes]:
+    values = [(key, origin.get(key)) for key in ORIGIN_KEYS] if isinstance(origin, dict) else []
+    return [origin_key(key, value) + number_key(number) for key, value in values if isinstance(value, str)]
 
 
 def short_key(value: bytes) -> bytes:

@@ -7,27 +7,37 @@ import os
 import secrets
 import sys
 import threading
+import time
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from weakref import WeakValueDictionary
+from tempfile import NamedTemporaryFile
 
 import lmdb
 
 from logoseek.errors import StoreError
-from logoseek.store.folder import LOCK_SUFFIX
+from logoseek.store.folder import LOCK_SUFFIX, PARTIAL_SUFFIX
+from logoseek.store.forks import no_fork
+from logoseek.store.leases import Leases
+from logoseek.store.transaction import MAIN, LeasedTransaction, Transaction
 
 MAX_TABLES = 16
 MAX_READERS = 1024
 LOCK_BYTES = 64 * (MAX_READERS + 2)
 CAPPED_SHARE = 8
 """Under an address-space limit, a file may grow by one part in this many of the limit."""
+COPY_BYTES = 8 << 20
+SETTLE_SECONDS = 1
 
-_open: WeakValueDictionary[tuple[int, int], Environment] = WeakValueDictionary()
+_open: weakref.WeakValueDictionary[tuple[int, int], Environment] = weakref.WeakValueDictionary()
 _open_lock = threading.Lock()
 
 
 def _after_fork() -> None:
-    global _open_lock
-    _open_lock = threading.Lock()
+    for environment in list(_open.values()):
+        environment._disown()
+    _open.clear()
 
 
 if sys.platform != "win32":
@@ -53,82 +63,162 @@ class Environment:
 
     def __init__(self, path: Path, room: int, durable: bool) -> None:
         self.writable = _claim(path)
-        self.lmdb = lmdb.open(
-            os.fsencode(path),
-            subdir=False,
-            map_size=_map_size(path, room),
-            max_dbs=MAX_TABLES,
-            max_readers=MAX_READERS,
-            max_spare_txns=0,
-            readonly=not self.writable,
-            lock=self.writable,
-            sync=durable,
-            mode=0o666,
-        )
-        self.write_lock, self.tables_lock = threading.Lock(), threading.Lock()
-        self.identity = secrets.token_hex(16)
-        self.tables: dict[str, lmdb._Database] = {}
-        self._path, self._key, self._process, self._users = path, _file_key(path), os.getpid(), 0
+        flags = (os.O_RDWR | os.O_CREAT if self.writable else os.O_RDONLY) | getattr(os, "O_BINARY", 0)
+        self._descriptor = os.open(path, flags, 0o666)
+        status, room = os.fstat(self._descriptor), _allowed(room)
         try:
-            if self.writable:
-                self.lmdb.reader_check()
-            self._cover_pages()
+            self.lmdb = lmdb.open(
+                os.fsencode(path),
+                subdir=False,
+                map_size=max(room, status.st_size),
+                max_dbs=MAX_TABLES,
+                max_readers=MAX_READERS,
+                max_spare_txns=0,
+                readonly=not self.writable,
+                lock=self.writable,
+                sync=durable,
+                mode=0o666,
+            )
         except BaseException:
-            self.lmdb.close()
+            os.close(self._descriptor)
             raise
+        self._leases = Leases(self._descriptor)
+        self._close = weakref.finalize(self, _close, self.lmdb, self._leases, self._descriptor)
+        self._close.atexit = False
+        # Windows makes the file as long as the map, so a map reckoned from that length would grow at every opening.
+        if self.lmdb.info()["map_size"] < self.used_bytes + room // 2:
+            self.lmdb.set_mapsize(self.used_bytes + room)
+        self.key, self.identity = file_key(status), secrets.token_hex(16)
+        self.format, self.inherited = 0, False
+        self.tables, self.tables_lock = {MAIN: self.lmdb.open_db()}, threading.Lock()
+        self._path, self._users, self._write_lock = path, 0, threading.Lock()
+        self._transactions: weakref.WeakSet[Transaction] = weakref.WeakSet()
 
     @classmethod
     def open(cls, path: Path, *, room: int, durable: bool) -> Environment:
-        with _open_lock:
-            found = _open.get(_file_key(path)) if path.exists() else None
-            if found and found._process != os.getpid():
-                found.lmdb.close()
-                found = None
-            environment = found or cls(path, room, durable)
-            _open[environment._key] = environment
-            environment._users += 1
+        with no_fork.lock:
+            with _open_lock:
+                environment = (_open.get(file_key(path.stat())) if path.exists() else None) or cls(path, room, durable)
+                _open[environment.key] = environment
+                environment._users += 1
+            try:
+                environment._verify()
+            except BaseException:
+                environment.close()
+                raise
             return environment
 
     def close(self) -> None:
-        with _open_lock:
+        with no_fork.lock, _open_lock:
             self._users -= 1
-            if self._users == 0 and _open.get(self._key) is self:
-                del _open[self._key]
-                with self.write_lock:
-                    self.lmdb.close()
+            if self._users == 0 and _open.get(self.key) is self:
+                del _open[self.key]
+                with self._write_lock:
+                    self._close()
 
-    @property
-    def page_size(self) -> int:
-        return self.lmdb.stat()["psize"]
+    def _disown(self) -> None:
+        """Close a forked child's copy. Transactions go first, or LMDB would end them in the parent's reader table."""
+        self.inherited = True
+        for transaction in self._transactions:
+            transaction.disown()
+        self._close()
+
+    def open_tables(self, names: Iterable[str], *, create: bool) -> None:
+        with no_fork.lock, self._write_lock:
+            self.tables.update({name: self.lmdb.open_db(name.encode(), create=create) for name in names})
+
+    def read(self) -> Transaction:
+        with no_fork.lock:
+            if self.writable:
+                transaction = Transaction(self.lmdb, self.tables)
+            else:  # Releases that write format 1 know nothing of leases.
+                transaction = LeasedTransaction(self.lmdb, self.tables, self._leases, honoured=self.format != 1)
+            self._transactions.add(transaction)
+            return transaction
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        """The one write transaction. What the block does not commit is undone."""
+        with no_fork.lock, self._write_lock:
+            # A reader that was killed would otherwise keep freed pages from being used again.
+            self.lmdb.reader_check()
+            with self._begin_writing() as transaction:
+                self._leases.wait_before(transaction.id)
+                yield transaction
+            self._cover_pages()
+
+    def _begin_writing(self) -> Transaction:
+        transaction = Transaction(self.lmdb, self.tables, write=True)
+        self._transactions.add(transaction)
+        if transaction.id != self.lmdb.info()["last_txnid"] + 1:  # The lock file is that of other records.
+            transaction.close()
+            raise StoreError(f"{self._path} was replaced while it was open; close it in every process that uses it")
+        return transaction
+
+    def copy(self, target: Path) -> None:
+        """Write a compact copy of the last commit to a new file."""
+        if self.writable:
+            with no_fork.lock:
+                return _compact(self.lmdb, target)
+        # LMDB would crash on a page that a writer reuses meanwhile, so it is given a plain copy to work from.
+        with no_fork.lock, NamedTemporaryFile(dir=target.parent, suffix=PARTIAL_SUFFIX, delete=False) as plain:
+            try:
+                with plain.file as file, self._write_lock, self.read() as transaction:
+                    os.lseek(self._descriptor, 0, os.SEEK_SET)
+                    while file.tell() < self.used_bytes and file.write(os.read(self._descriptor, COPY_BYTES)):
+                        transaction.verify()
+                with lmdb.open(os.fsencode(plain.name), subdir=False, readonly=True, lock=False) as source:
+                    _compact(source, target)
+            finally:
+                Path(plain.name).unlink()
 
     @property
     def used_bytes(self) -> int:
-        return (self.lmdb.info()["last_pgno"] + 1) * self.page_size
+        with no_fork.lock:
+            return (self.lmdb.info()["last_pgno"] + 1) * self.lmdb.stat()["psize"]
 
-    def is_cut_off(self) -> bool:
-        return self.used_bytes > self._path.stat().st_size
+    def _is_cut_off(self) -> bool:
+        return self.used_bytes > os.fstat(self._descriptor).st_size
+
+    def _verify(self) -> None:
+        """Refuse a file that was replaced under its lock file, or one that is cut off and cannot be filled."""
+        if not self.writable:
+            deadline = time.monotonic() + SETTLE_SECONDS  # A writer covers its pages just after it commits.
+            while self._is_cut_off():
+                if time.monotonic() > deadline:
+                    raise StoreError(f"{self._path} is cut off; restore it from a backup")
+                time.sleep(0.01)
+            return
+        self.lmdb.reader_check()
+        with self.read() as transaction:
+            agrees = transaction.id == self.lmdb.info()["last_txnid"]
+        if not agrees or self._is_cut_off():
+            with self.write():
+                pass
 
     def _cover_pages(self) -> None:
         """Make the file as long as its header says: reading a mapped page past its end would kill the process.
 
-        The zeros that fill a file which was cut off are then reported as damage.
+        LMDB leaves freed pages at the end unwritten. In a file that really was cut off, the zeros show as damage.
         """
-        if not self.is_cut_off():
-            return
-        if not self.writable:
-            raise StoreError(f"{self._path} is cut off; restore it from a backup")
-        with self.lmdb.begin(write=True):
-            if self.is_cut_off():
-                os.truncate(self._path, self.used_bytes)
-
-    def settle(self) -> None:
-        """Call after a commit. LMDB leaves freed pages at the file's end unwritten, which would look like a cut."""
-        if self._path.exists() and _file_key(self._path) == self._key:
-            self._cover_pages()
+        if self._is_cut_off():
+            with self._begin_writing():
+                if self._is_cut_off():
+                    os.ftruncate(self._descriptor, self.used_bytes)
 
 
-def _file_key(path: Path) -> tuple[int, int]:
-    status = path.stat()
+def _compact(source: lmdb.Environment, target: Path) -> None:
+    source.copy(os.fsencode(target), compact=True)  # type: ignore[arg-type]
+
+
+def _close(environment: lmdb.Environment, leases: Leases, descriptor: int) -> None:
+    with no_fork.lock:
+        leases.forget()
+        environment.close()
+        os.close(descriptor)
+
+
+def file_key(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
@@ -147,11 +237,11 @@ def _claim(path: Path) -> bool:
     return True
 
 
-def _map_size(path: Path, room: int) -> int:
+def _allowed(room: int) -> int:
     if sys.platform != "win32":
         import resource
 
         limit = resource.getrlimit(resource.RLIMIT_AS)[0]
         if limit != resource.RLIM_INFINITY:
-            room = min(room, limit // CAPPED_SHARE)
-    return room + (path.stat().st_size if path.exists() else 0)
+            return min(room, limit // CAPPED_SHARE)
+    return room

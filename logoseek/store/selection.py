@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Hashable
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 import numpy as np
 
-from logoseek.store import fields
+from logoseek.store.absent import Absent, absent_values
+from logoseek.store.column import Column, has_wildcard
+from logoseek.store.forks import no_fork
 from logoseek.store.snapshot import Snapshot
-from logoseek.where import Condition, UnknownField
+from logoseek.where import AnyOf, Condition, UnknownField
 
 KEPT_FILTERS = 8
 KEPT_FIELDS = 8
+
+T = TypeVar("T")
 
 
 class Selection:
@@ -25,12 +28,14 @@ class Selection:
         self.count = int(np.count_nonzero(mask))
         self.searchers: dict[Hashable, Any] = {}
         """What has been prepared to search these marks. It lives as long as the selection does."""
+        self._numbers: np.ndarray | None = None
 
-    @cached_property
+    @property
     def numbers(self) -> np.ndarray:
-        numbers = np.flatnonzero(self.mask)
-        numbers.flags.writeable = False
-        return numbers
+        if self._numbers is None:
+            self._numbers = np.flatnonzero(self.mask)
+            self._numbers.flags.writeable = False
+        return self._numbers
 
 
 def sample_of(numbers: np.ndarray, size: int) -> np.ndarray:
@@ -53,12 +58,19 @@ class Selections:
         self._current: _Generation | None = None
 
     def select(self, snapshot: Snapshot, conditions: tuple[Condition, ...]) -> Selection:
-        with self._lock:
+        return self._ask(snapshot, lambda generation: generation.select(snapshot, conditions))
+
+    def absent(self, snapshot: Snapshot, conditions: tuple[Condition, ...]) -> list[Absent]:
+        """The values in a filter that no mark has, each with the nearest that some mark has."""
+        return self._ask(snapshot, lambda generation: generation.absent(snapshot, conditions))
+
+    def _ask(self, snapshot: Snapshot, question: Callable[[_Generation], T]) -> T:
+        with no_fork.lock, self._lock:
             if self._current is None or self._current.number < snapshot.head.generation:
                 self._current = _Generation(snapshot)
             if self._current.number == snapshot.head.generation:
-                return self._current.select(snapshot, conditions)
-        return _Generation(snapshot).select(snapshot, conditions)
+                return question(self._current)
+        return question(_Generation(snapshot))
 
 
 class _Generation:
@@ -67,7 +79,8 @@ class _Generation:
         live = snapshot.live()
         self._everything = Selection(live, live)
         self._filters: dict[tuple[Condition, ...], Selection] = {}
-        self._columns: dict[str, np.ndarray] = {}
+        self._absent: dict[tuple[Condition, ...], list[Absent]] = {}
+        self._columns: dict[str, Column] = {}
 
     def select(self, snapshot: Snapshot, conditions: tuple[Condition, ...]) -> Selection:
         if not conditions:
@@ -76,16 +89,30 @@ class _Generation:
         if selection is None:
             mask = live = self._everything.live
             for condition in conditions:
-                mask = mask & fields.passing(condition, self._column(snapshot, condition.field), len(live))
+                mask = mask & self._column(snapshot, condition).passing(condition)
             selection = Selection(mask, live)
         _keep(self._filters, conditions, selection, KEPT_FILTERS)
         return selection
 
-    def _column(self, snapshot: Snapshot, field: str) -> np.ndarray:
+    def absent(self, snapshot: Snapshot, conditions: tuple[Condition, ...]) -> list[Absent]:
+        found = self._absent.pop(conditions, None)
+        if found is None:
+            found = []
+            for condition in (condition for condition in conditions if isinstance(condition, AnyOf)):
+                if not snapshot.has_field(condition.field):
+                    found += [Absent(condition.field, value) for value in condition.values]
+                elif values := self._column(snapshot, condition).lacking(condition.values):
+                    found += absent_values(snapshot, self._column(snapshot, condition, texts=True), values)
+        _keep(self._absent, conditions, found, KEPT_FILTERS)
+        return list(found)
+
+    def _column(self, snapshot: Snapshot, condition: Condition, *, texts: bool = False) -> Column:
+        field = condition.field
+        texts = texts or (isinstance(condition, AnyOf) and any(map(has_wildcard, condition.values)))
         column = self._columns.pop(field, None)
-        if column is None:
+        if column is None or (texts and not column.has_texts):
             require_field(snapshot, field)
-            column = snapshot.field_column(field)
+            column = Column(field, *snapshot.field_column(field, texts=texts), snapshot.head.next_number)
         _keep(self._columns, field, column, KEPT_FIELDS)
         return column
 

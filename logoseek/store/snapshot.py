@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -15,7 +17,8 @@ from logoseek.errors import StoreError
 from logoseek.marks import Record
 from logoseek.store import codec, fields
 from logoseek.store.codec import Buffer, Damaged
-from logoseek.store.environment import Environment, store_error
+from logoseek.store.environment import store_error
+from logoseek.store.transaction import Transaction
 
 HEAD_KEY = b"head"
 
@@ -30,24 +33,37 @@ class Head:
     count: int
     complete: dict[str, int]
     """For each feature column, a number below which every mark has it."""
+    format: int = 1
+    """A release that knows only format 1 fails on this key, so it cannot write to an index that was upgraded."""
+
+
+def require_known_format(folder: Path, format: int) -> None:
+    if format > codec.FORMAT:
+        raise StoreError(
+            f"{folder} was written by a newer logoseek, in format {format}; "
+            f"this one reads up to format {codec.FORMAT}, so upgrade it"
+        )
 
 
 class Snapshot:
     """One LMDB transaction. Every value is checked against its checksum as it is read."""
 
-    def __init__(self, folder: Path, environment: Environment, *, write: bool = False) -> None:
-        self.folder, self.identity = folder, environment.identity
-        self._environment, self._tables = environment, environment.tables
+    def __init__(self, folder: Path, transaction: Transaction, identity: str) -> None:
+        self.folder, self.identity = folder, identity
+        self._transaction, self._get = transaction, transaction.get
         self._layouts: dict[bytes, list[str]] = {}
         try:
-            self._transaction = environment.lmdb.begin(write=write, buffers=True)
-        except lmdb.Error as error:
-            raise store_error(folder, error) from None
-        try:
-            self.head = Head(**self.json("state", HEAD_KEY))
+            head = self.json("state", HEAD_KEY)
+            require_known_format(folder, head.get("format", 1))
+            self.head = Head(**head)
         except BaseException as error:
             self._end(error)
             raise
+
+    @property
+    def is_upgraded(self) -> bool:
+        """Whether filters and origins have today's tables. If not, they are answered from the marks' details."""
+        return self.head.format == codec.FORMAT and self._transaction.has_table("origins")
 
     def __enter__(self) -> Self:
         return self
@@ -59,14 +75,11 @@ class Snapshot:
         self._end(None)
 
     def _end(self, error: BaseException | None) -> None:
-        self._transaction.abort()
+        self._transaction.close()
         if isinstance(error, lmdb.Error):
             raise store_error(self.folder, error) from None
         if isinstance(error, Damaged):
             raise StoreError(f"{self.folder} is damaged; `logoseek check` says where") from None
-
-    def _get(self, table: str, key: bytes) -> Any:
-        return self._transaction.get(key, db=self._tables[table])
 
     def value(self, table: str, key: bytes) -> Buffer | None:
         sealed = self._get(table, key)
@@ -75,15 +88,12 @@ class Snapshot:
     def json(self, table: str, key: bytes) -> Any:
         return codec.from_json(codec.unseal(key, self._get(table, key)))
 
-    def scan(self, table: str, start: bytes = b"") -> Iterator[tuple[bytes, Buffer]]:
-        """A table's keys from `start` on, with values still sealed."""
-        with self._transaction.cursor(self._tables[table]) as cursor:
-            if cursor.set_range(start) if start else cursor.first():
-                for key, sealed in cursor:
-                    yield bytes(key), sealed
+    def scan(self, table: str, prefix: bytes = b"") -> Iterator[tuple[bytes, Buffer]]:
+        """A table's keys that begin with `prefix`, with values still sealed."""
+        return takewhile(lambda entry: entry[0].startswith(prefix), self._transaction.scan(table, prefix))
 
     def entry_count(self, table: str) -> int:
-        return self._transaction.stat(self._tables[table])["entries"]
+        return self._transaction.stat(table)["entries"]
 
     def number(self, id: object) -> int | None:
         found = self.value("ids", codec.text_key(id)) if isinstance(id, str) and id else None
@@ -92,7 +102,31 @@ class Snapshot:
     def listing(self, after: str | None = None) -> Iterator[int]:
         """Mark numbers in the order of their ids."""
         start = codec.text_key(after) if after else b""
-        return (codec.key_number(codec.unseal(key, sealed)) for key, sealed in self.scan("ids", start) if key != start)
+        entries = self._transaction.scan("ids", start)
+        return (codec.key_number(codec.unseal(key, sealed)) for key, sealed in entries if key != start)
+
+    def numbers_from(self, key: str, values: Iterable[str]) -> list[int]:
+        """The marks, oldest first, whose origin has one of these values as its `path` or its `digest`."""
+        if key not in codec.ORIGIN_KEYS:
+            raise ValueError(f"marks are not listed by their origin's {key!r}")
+        prefixes = {codec.origin_key(key, value) for value in values}
+        if not prefixes:
+            return []
+        if self.is_upgraded:
+            entries = [entry for prefix in prefixes for entry in self.scan("origins", prefix)]
+            for found, sealed in entries:
+                codec.unseal(found, sealed)
+            keys = [found for found, _ in entries]
+        else:
+            keys = [found for number, _, origin in self.sound_details() for found in codec.origin_keys(number, origin)]
+        return sorted(codec.key_number(found[-8:]) for found in keys if found[:-8] in prefixes)
+
+    def sound_details(self) -> Iterator[tuple[int, dict[str, Any], dict[str, Any] | None]]:
+        """The number, metadata and origin of each mark whose details are not damaged, oldest first."""
+        for key, sealed in self._transaction.scan("details"):
+            with suppress(Damaged):
+                _, meta, origin = codec.from_json(codec.unseal(key, sealed))
+                yield codec.key_number(key), meta, origin
 
     def details(self, number: int) -> tuple[str, dict[str, Any], dict[str, Any] | None]:
         """A mark's id, metadata and origin."""
@@ -154,14 +188,19 @@ class Snapshot:
     def has_field(self, field: str) -> bool:
         return self.value("fields", fields.field_key(field)) is not None
 
-    def field_column(self, field: str) -> np.ndarray:
-        """Every entry of one field."""
+    def field_column(self, field: str, *, texts: bool) -> tuple[np.ndarray, bytes | None]:
+        """Every entry of one field, and their texts if those are asked for or cost nothing more."""
+        if not self.is_upgraded:
+            metas = ((number, {field: meta[field]}) for number, meta, _ in self.sound_details() if field in meta)
+            packed, words = fields.pack(metas)[field]
+            return np.frombuffer(packed, fields.ENTRY), bytes(words)
         key = fields.field_key(field)
-        blocks = (codec.number_key(block) + key for block in range(-(-self.head.next_number // fields.BLOCK)))
-        column = np.frombuffer(b"".join(self.value("values", block) or b"" for block in blocks), fields.ENTRY)
-        if len(column) != self.json("fields", key)[1]:
+        blocks = [codec.number_key(block) + key for block in range(-(-self.head.next_number // fields.BLOCK))]
+        stored = {block: value for block in blocks if (value := self.value("values", block))}
+        entries = np.frombuffer(b"".join(stored.values()), fields.ENTRY)
+        if len(entries) != self.json("fields", key)[1]:
             raise Damaged
-        return column
+        return entries, b"".join(codec.unseal(block, self._get("texts", block)) for block in stored) if texts else None
 
     def descends_from(self, generation: int, stamp: str) -> bool:
         return self.value("history", codec.number_key(generation)) == bytes.fromhex(stamp)

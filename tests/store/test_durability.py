@@ -8,30 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from processes import finish, posix, start
 
 from logoseek import Index, StoreError
 from logoseek.results import MATCH_SCORE
 from logoseek.store.folder import RECORDS
 
 SOAK = Path(__file__).parents[2] / "benchmarks" / "soak.py"
-PRELUDE = """
-import os, resource, sys
-from dataclasses import replace
-from logoseek import Index, StoreError
-folder = sys.argv[1]
-"""
-posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, resource limits and file modes")
-
-
-def start(script, *arguments):
-    command = [sys.executable, "-c", PRELUDE + script, *arguments]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-
-def finish(process):
-    output = process.communicate()[0]
-    assert process.returncode == 0
-    return output
 
 
 def overwrite(folder, old, new):
@@ -170,25 +153,6 @@ Index.open(folder, create=True).add_records([Record(sys.argv[2], {}, None, b"", 
         assert list(index) == ["a", "b", "c"]
 
 
-@posix
-def test_a_forked_child_opens_the_index_again(filled):
-    script = """
-index = Index.open(folder)
-listing = iter(index)
-next(listing)
-if os.fork() == 0:
-    try:
-        len(index)
-    except StoreError as error:
-        print(error, flush=True)
-    Index.open(folder).remove("m1")
-    os._exit(0)
-assert os.wait()[1] == 0
-assert (len(index), len(list(listing))) == (7, 7)
-"""
-    assert "before a fork" in finish(start(script, filled))
-
-
 def test_two_handles_share_an_index_and_outlive_each_other(filled, tmp_path):
     (tmp_path / "link").symlink_to(filled)
     first, second = Index.open(filled, readonly=True), Index.open(tmp_path / "link")
@@ -222,7 +186,7 @@ def test_a_moved_index_and_a_backup_give_the_same_hits(filled, described, tmp_pa
 @pytest.mark.parametrize("part", ["details", "features", "picture"])
 def test_a_damaged_mark_is_named_never_served_and_can_be_mended(filled, record, described, part):
     features = max(described[3].features.values(), key=len)
-    old = {"details": b"note on mark 3", "features": features[:60], "picture": described[3].picture[200:230]}[part]
+    old = {"details": b'on mark 3"', "features": features[:60], "picture": described[3].picture[200:230]}[part]
     overwrite(filled, old, old[:-1] + bytes([old[-1] ^ 1]))
     with Index.open(filled) as index:
         assert index.check() == [f"the mark 'm3' is damaged (its {part}); remove it and add it again"]
