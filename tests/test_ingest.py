@@ -1,6 +1,7 @@
 import functools
 import io
 import os
+import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from logoseek import Index, ingest
+from logoseek import Index, NewMark, ingest
 from logoseek.errors import UsageError
 from logoseek.indexer.picture import Picture
 
@@ -53,6 +54,19 @@ def counts(report):
 
 def messages(report):
     return "\n".join(f"{notice.subject}: {notice.message}" for notice in report.notices)
+
+
+def details(index):
+    return {mark.id: mark.meta for mark in index.marks()}
+
+
+def pictures(index, pngs):
+    return {mark.id: pngs.index(mark.picture) for mark in index.marks()}
+
+
+def interrupt(what, done, total):
+    if (what, done) == ("Adding", 1):
+        raise KeyboardInterrupt
 
 
 def write_pages(name, pngs):
@@ -103,10 +117,6 @@ def test_a_rerun_opens_no_unchanged_file(index, monkeypatch):
 
 
 def test_an_interrupted_run_resumes(index):
-    def interrupt(what, done, total):
-        if (what, done) == ("Adding", 1):
-            raise KeyboardInterrupt
-
     with pytest.raises(KeyboardInterrupt):
         add(index, "logos", progress=interrupt)
     durable = len(index)
@@ -125,7 +135,7 @@ def test_a_moved_folder_keeps_its_ids_and_details(index):
     add(index, "logos", table=table("file,id,owner\na.png,1,Acme\n"))
     Path("logos").rename("art")
     assert counts(add(index, "art", prune=True)) == (0, 0, 2, 0)
-    Path("art/sub/b.png").unlink()
+    shutil.rmtree("art/sub")
     assert counts(add(index, "art", prune=True)) == (0, 0, 1, 1)
     assert index.get("1").meta == {"owner": "Acme"}
 
@@ -208,7 +218,8 @@ def test_every_page_is_a_mark_and_a_query(index, pngs, name):
         (f"logos/{name}#page={page}",) * 2 for page in (2, 3)
     ]
     write_pages(f"logos/{name}", [pngs[4], pngs[2]])
-    assert counts(add(index, "logos")) == (1, 1, 2, 1)
+    assert counts(add(index, "logos")) == (1, 0, 3, 0)
+    assert counts(add(index, "logos", prune=True)) == (0, 0, 4, 1)
 
 
 @pytest.mark.parametrize(
@@ -260,10 +271,13 @@ def test_a_disputed_id_is_refused_unless_asked(index, put):
     report = add(index, "logos", table=table("file,id\na.png,1\nb.png,1\n"))
     assert "logos/sub/b.png: its id, 1, is also the id of logos/a.png" in messages(report)
     first = index.get("1").picture
+    Path("logos/a.png").unlink()
     put("more/c.png", 2)
     assert "--replace" in messages(add(index, "more", table=table("file,id\nc.png,1\n")))
     assert index.get("1").picture == first
-    assert counts(add(index, "more", table="table.csv", replace=True)) == (0, 1, 0, 0)
+    report = add(index, "more", table="table.csv", replace=True)
+    assert counts(report) == (0, 1, 0, 0)
+    assert f"takes the id 1 from a mark from {Path('logos/a.png').absolute()}" in messages(report)
     assert index.get("1").picture != first
 
 
@@ -306,3 +320,259 @@ def test_a_failed_export_leaves_nothing_that_looks_whole(index):
     with pytest.raises(OSError, match="No space"):
         ingest.export(index, "out", progress=fill_disk)
     assert not list(Path("out").iterdir())
+
+
+@pytest.mark.parametrize("released", [False, True])
+@pytest.mark.parametrize("damage", ["no table", "short table", "no picture", "unfinished"])
+def test_an_export_that_is_not_whole_does_not_restore_as_a_success(index, damage, released):
+    add(index, "logos")
+    ingest.export(index, "out")
+    rows = Path("out/logoseek-marks.jsonl")
+    if released:
+        Path("out/logoseek-count.txt").unlink()
+    if damage == "no table":
+        rows.unlink()
+    elif damage == "short table":
+        rows.write_text(rows.read_text().splitlines()[0])
+    elif damage == "no picture":
+        max(Path("out").rglob("*.png")).unlink()
+    else:
+        Path("out").rename("unfinished-x")
+        Path("out").mkdir()
+        Path("unfinished-x").rename("out/unfinished-x")
+    with Index.open("copy", create=True) as copy:
+        assert len(add(copy, "out").failures) == 1
+        assert list(copy) == (["logos/a.png"] if damage in ("short table", "no picture") else [])
+
+
+def test_an_export_knows_its_size_and_restores_without_it(index):
+    add(index, "logos")
+    ingest.export(index, "out")
+    rows = Path("out/logoseek-marks.jsonl")
+    rows.write_text(rows.read_text().splitlines()[0])
+    max(Path("out").rglob("*.png")).unlink()
+    with Index.open("copy", create=True) as copy:
+        assert "not whole" in messages(add(copy, "out"))
+        Path("out/logoseek-count.txt").unlink()
+        assert not add(copy, "out").notices
+
+
+@pytest.fixture
+def registered(index):
+    add(index, "logos", table=table("file,id,owner\na.png,A,Acme\nsub/b.png,B,Bolt\n"))
+    return index
+
+
+REGISTERED = {"A": {"owner": "Acme"}, "B": {"owner": "Bolt"}}
+
+
+def test_a_renamed_file_keeps_its_mark_and_its_old_name_is_free(registered, pngs, put):
+    Path("logos/a.png").rename("logos/sub/other.png")
+    put("logos/a.png", 2)
+    assert counts(add(registered, "logos", prune=True)) == (1, 0, 2, 0)
+    assert pictures(registered, pngs) == {"A": 0, "B": 1, "logos/a.png": 2}
+    assert details(registered) == REGISTERED | {"logos/a.png": {}}
+
+
+def test_swapped_files_take_their_marks_along(registered, pngs, put):
+    put("logos/a.png", 1), put("logos/sub/b.png", 0)
+    assert counts(add(registered, "logos", prune=True)) == (0, 0, 2, 0)
+    put("logos/a.png", 2)
+    add(registered, "logos")
+    assert (pictures(registered, pngs), details(registered)) == ({"A": 0, "B": 2}, REGISTERED)
+
+
+def test_a_file_moved_over_another_leaves_both_marks(registered, pngs):
+    Path("logos/a.png").replace("logos/sub/b.png")
+    add(registered, "logos")
+    assert pictures(registered, pngs) == {"A": 0, "B": 1}
+    assert "removed the mark B" in messages(add(registered, "logos", prune=True))
+    assert list(registered) == ["A"]
+
+
+def test_a_copy_is_a_new_mark_and_moved_copies_keep_their_own(registered):
+    shutil.copy("logos/a.png", "logos/sub/a.png")
+    assert counts(add(registered, "logos/sub/a.png")) == (1, 0, 0, 0)
+    Path("logos").rename("art")
+    add(registered, "art")
+    Path("art/a.png").unlink()
+    add(registered, "art", prune=True)
+    assert sorted(registered) == ["B", "sub/a.png"]
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+@pytest.mark.parametrize("runs", [["logos", "links"], ["links", "logos"], [["links", "logos"]]])
+def test_a_link_is_the_same_file(index, pngs, put, link, runs):
+    Path("links").mkdir()
+    link(Path("logos/a.png").absolute(), "links/z.png")
+    for paths in runs:
+        add(index, paths)
+    add(index, "links", table=table("file,id,owner\nz.png,A,Acme\n"))
+    put("logos/a.png", 2)
+    assert counts(add(index, ["logos", "links"], prune=True)) == (0, 1, 1, 0)
+    Path("links/z.png").unlink()
+    add(index, "logos", prune=True)
+    assert (pictures(index, pngs), index.get("A").meta) == ({"A": 2, "logos/sub/b.png": 1}, {"owner": "Acme"})
+
+
+@pytest.mark.parametrize("rows", ["a.png,C,Cola", "a.png,A,Acme\na.png,C,Cola"])
+def test_a_reused_name_keeps_the_earlier_mark(registered, pngs, put, rows):
+    put("logos/a.png", 2)
+    assert "the earlier mark A is kept" in messages(add(registered, "logos", table=table(f"file,id,owner\n{rows}\n")))
+    put("logos/a.png", 3)
+    assert "the mark C has a new picture" in messages(add(registered, "logos"))
+    assert pictures(registered, pngs) == {"A": 0, "B": 1, "C": 3}
+    assert details(registered) == REGISTERED | {"C": {"owner": "Cola"}}
+
+
+def test_prune_keeps_the_earlier_mark_of_a_name_whose_new_file_is_broken(registered):
+    Path("logos/a.png").write_bytes(b"")
+    assert add(registered, "logos", table=table("file,id\na.png,C\n"), prune=True).failures
+    assert details(registered) == REGISTERED
+
+
+def test_a_second_register_adds_a_mark_unless_it_is_to_replace(registered):
+    add(registered, "logos", table=table("file,id,office\na.png,EU-1,EU\n"))
+    assert details(registered) == REGISTERED | {"EU-1": {"office": "EU"}}
+    report = add(registered, "logos", table=table("file,id\na.png,EU-1\nb.png,EU-2\n"), replace=True)
+    assert details(registered) == {"EU-1": {"office": "EU"}, "EU-2": {"owner": "Bolt"}}
+    assert counts(report) == (0, 1, 1, 1)
+    assert all(f"takes the place of {id}" in messages(report) for id in "AB")
+
+
+def test_a_table_sets_only_the_fields_that_it_has_columns_for(registered):
+    add(registered, "logos", table=table("file,status\na.png,live\nb.png,dead\n"))
+    add(registered, "logos", table=table("file,id,owner\na.png,A,\n"))
+    assert details(registered) == {"A": {"status": "live"}, "B": {"owner": "Bolt", "status": "dead"}}
+
+
+def test_ids_are_not_exchanged_where_details_would_be_lost(registered, pngs):
+    assert len(add(registered, "logos", table=table("file,id\na.png,B\nb.png,A\n")).failures) == 2
+    assert (pictures(registered, pngs), details(registered)) == ({"A": 0, "B": 1}, REGISTERED)
+
+
+def test_an_interrupted_change_of_ids_loses_nothing_and_resumes(index, monkeypatch):
+    monkeypatch.setattr("logoseek.adding.COMMIT_MARKS", 1)
+    add(index, "logos", table=table("file,owner\na.png,Acme\nb.png,Bolt\n"))
+    with pytest.raises(KeyboardInterrupt):
+        add(index, "logos", table=table("file,id\na.png,A\nb.png,B\n"), progress=interrupt)
+    assert sorted(index) == ["A", "logos/a.png", "logos/sub/b.png"]
+    add(index, "logos", table="table.csv")
+    assert details(index) == REGISTERED
+
+
+def test_a_row_may_name_a_mark_that_has_its_picture_and_no_file(index, pngs):
+    index.add(pngs[0], id="A", meta={"class": 9})
+    index.add(pngs[2], id="B")
+    report = add(index, "logos", table=table("file,id,owner\na.png,A,Acme\nb.png,B,Bolt\n"))
+    assert [notice.subject for notice in report.failures] == ["logos/sub/b.png"]
+    assert details(index) == {"A": {"class": 9, "owner": "Acme"}, "B": {}}
+
+
+def test_marks_follow_their_pages(index, pngs):
+    def found():
+        answers = ingest.search_files(index, ["book.tif"], 1, jobs=0)
+        return [(answer.hits[0].id.rpartition("/")[2], answer.hits[0].meta) for answer in answers]
+
+    write_pages("book.tif", pngs[2:5])
+    add(index, "book.tif")
+    for number, id in enumerate(list(index)):
+        index.update(id, meta={"sheet": number, "owner": "Acme"})
+    first, second, third = before = found()
+    assert (counts(add(index, "book.tif")), found()) == ((0, 0, 3, 0), before)
+    write_pages("book.tif", [pngs[5], pngs[4], pngs[2]])
+    assert "book.tif#page=2 has a new picture" not in messages(add(index, "book.tif"))
+    assert found() == [("book.tif#page=1-2", {"owner": "Acme"}), third, first]
+    write_pages("book.tif", pngs[2:5])
+    assert (counts(add(index, "book.tif", prune=True)), found()) == ((0, 0, 3, 1), [first, second, third])
+
+
+def test_a_page_that_the_library_adds_after_the_command_is_left_alone(index, pngs):
+    write_pages("logos/book.tif", pngs[2:5])
+    add(index, "logos")
+    index.add("logos/book.tif", meta={"class": 9}, page=1)
+    before = details(index)
+    assert counts(add(index, "logos", prune=True)) == (0, 0, 6, 0)
+    Path("logos/book.tif").rename("logos/renamed.tif")
+    add(index, "logos", prune=True)
+    assert details(index) == before
+
+
+def test_prune_spares_folders_that_may_be_unmounted(index, put, monkeypatch):
+    put("logos/sub/nas/2024/c.png", 2), put("logos/usb/d.png", 3)
+    with monkeypatch.context() as patch:
+        patch.setattr(os.path, "ismount", lambda folder: folder.endswith("usb"))
+        add(index, "logos")
+    shutil.rmtree("logos/sub/nas/2024"), shutil.rmtree("logos/usb")
+    report = add(index, "logos", prune=True)
+    assert (len(index), [Path(notice.subject).name for notice in report.notices]) == (4, ["nas", "usb"])
+    Path("logos/sub/nas").rmdir()
+    assert "removed the mark logos/sub/nas/2024/c.png" in messages(add(index, "logos", prune=True))
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        [r"C:\art\old\a.png", r"C:\art\logos\sub\b.png"],
+        [r"C:\art\old\a.png", r"C:\art\sub\b.png"],
+        [r"C:\art\old\a.png", r"D:\art\new\a.png", "b.png"],
+        [r"C:\art\drafts\a.png", "b.png"],
+        ["{}/drafts/a.png", "b.png"],
+    ],
+)
+def test_a_full_path_does_not_land_on_a_namesake(index, put, tmp_path, others):
+    put("drafts/c.png", 2)
+    report = add(index, "logos", table=table("file,owner\n" + "".join(f"{o.format(tmp_path)},X\n" for o in others)))
+    assert details(index) == {"logos/a.png": {}, "logos/sub/b.png": {"owner": "X"}}
+    assert len(report.failures) == len(others) - 1
+
+
+def test_the_row_of_a_deleted_file_does_not_land_on_a_namesake(index, put):
+    put("logos/b.png", 2)
+    add(index, "logos")
+    Path("logos/b.png").unlink()
+    assert add(index, "logos", table=table("file,owner\na.png,Acme\nb.png,Bolt\n")).failures
+    assert index.get("logos/sub/b.png").meta == {}
+
+
+def test_marks_of_an_older_reader_are_read_again_once(index, pngs, put):
+    put("logos/c.png", 2)
+    Path("logos/d e.png").write_text("<html></html>")
+    files = ingest.walk.walk(["logos"], ingest.Report()).files.values()
+    origins = [{"path": f.path, "stamp": f.stamp, "digest": f.digest, "page": 0, "pages": 1} for f in files]
+    index.add_many(
+        [NewMark(pngs[n], f.name, {"n": n}, origin=o) for n, f, o in zip([0, 3, 4, 1], files, origins, strict=True)],
+        jobs=0,
+    )
+    before = details(index)
+    report = add(index, "logos", prune=True)
+    assert (counts(report), details(index)) == ((0, 1, 2, 0), before)
+    assert pictures(index, pngs) == {"logos/a.png": 0, "logos/c.png": 2, "logos/d e.png": 4, "logos/sub/b.png": 1}
+    [failure] = report.failures
+    assert shlex.split(failure.message.partition("run: ")[2]) == [
+        "logoseek",
+        "remove",
+        str(index.path),
+        "logos/d e.png",
+    ]
+    Path("logos/d e.png").unlink()
+    tasks = set()
+    assert counts(add(index, "logos", progress=lambda task, *_: tasks.add(task))) == (0, 0, 3, 0)
+    assert tasks == {"Finding files"}
+
+
+def test_adding_one_file_does_not_list_the_index(index, put, monkeypatch):
+    for name in "cde":
+        put(f"logos/{name}.png", 2)
+    add(index, "logos")
+    stored = list(index.marks())
+
+    def marks_from(paths, digests):
+        return [mark for mark in stored if mark.origin["path"] in paths or mark.origin["digest"] in digests]
+
+    monkeypatch.setattr(index, "marks", None)
+    monkeypatch.setattr(index, "marks_from", marks_from)
+    Path("logos/a.png").rename("logos/z.png")
+    put("other/logos/c.png", 3)
+    assert counts(add(index, "logos/z.png")) == counts(add(index, "logos/c.png")) == (0, 0, 1, 0)
+    assert "so this one is other/logos/c.png" in messages(add(index, "other/logos/c.png"))

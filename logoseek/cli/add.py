@@ -34,7 +34,8 @@ def add(
 ) -> None:
     """Add pictures to an index, which is made if need be.
 
-    Running it again skips unchanged files, updates changed ones and resumes an interrupted run.
+    Running it again skips unchanged files, updates changed ones and resumes an interrupted run. Marks follow renamed
+    files, and only --prune and --replace take any away.
     """
     from logoseek.ingest import add_files, read_table
 

@@ -7,19 +7,21 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from logoseek.errors import LogoseekError, UsageError
 from logoseek.index import Index
-from logoseek.ingest.export import TABLE_NAME
-from logoseek.ingest.ledger import Ledger, origin
+from logoseek.ingest.export import COUNT_NAME, TABLE_NAME, check_exports
+from logoseek.ingest.follow import follow_content
+from logoseek.ingest.ledger import Ledger
 from logoseek.ingest.matching import match_rows
-from logoseek.ingest.pages import count_pages
-from logoseek.ingest.plan import Plan, gone_ids, refuse_unsafe_prune
+from logoseek.ingest.plan import Plan
+from logoseek.ingest.prune import prune_marks, refuse_unsafe_prune
 from logoseek.ingest.report import Notice, Report
 from logoseek.ingest.table import Row, Table, read_table
-from logoseek.ingest.walk import Listing, resolved, walk
+from logoseek.ingest.walk import File, Listing, list_files, resolved
 from logoseek.marks import NewMark, Progress, no_progress, page_name
 
 LOCK_NAME = "add.lock"
+LOOKUP_COST = 4
+"""Looking up one file's marks takes about as long as reading this many marks in a scan."""
 
 
 def add_files(
@@ -35,9 +37,9 @@ def add_files(
 ) -> Report:
     """Add new files, update changed ones and skip the rest, so that a rerun also resumes an interrupted run.
 
-    `prune` drops the marks of files that have gone from the given folders. `replace` lets the table's ids displace
-    marks from other files. A bad file or row goes in the report and the rest goes on. UsageError means that the
-    index was not changed.
+    A mark follows its content first and its path second, and a table sets the fields that it has columns for. `prune`
+    drops the marks of files that have gone from the given folders, and `replace` lets the table's ids displace other
+    marks. A bad file or row goes in the report and the rest goes on. UsageError means that the index was not changed.
     """
     given = [os.fsdecode(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if table is None:
@@ -46,15 +48,26 @@ def add_files(
         tables = [table if isinstance(table, Table) else read_table(table)]
     report = Report(on_notice=on_notice)
     with _one_at_a_time(index, report):
-        ledger = Ledger(index.marks(pictures=False))
-        listing = walk(given, report, known=ledger.by_path, progress=progress)
+        listing = list_files(given, report, progress)
+        ledger = Ledger(index, whole=prune or LOOKUP_COST * len(listing.files) > len(index))
+        # `Index.add` records a path as its caller spelled it.
+        ledger.load(
+            paths=(path for file in listing.files.values() for path in {file.path, os.path.abspath(file.shown)})
+        )
+        for each in tables:
+            for name in each.path.name, COUNT_NAME:
+                listing.files.pop(resolved(str(each.path.with_name(name))), None)
+        listing.keep_pictures(report, known=ledger.by_path)
         if prune:
             refuse_unsafe_prune(given, listing)
-        plan = Plan(ledger, _rows_by_path(tables, listing, report), report, replace)
-        _fill(plan, listing, jobs, progress)
-        _carry_out(plan, index, jobs, progress)
-        if prune and (gone := gone_ids(ledger, listing)):
-            report.removed += len(index.remove_many(gone))
+        files, rows = _files_and_rows(listing, tables, ledger, report)
+        plan = Plan(ledger, report, replace, jobs, progress)
+        plan.make(files, rows)
+        stored = _carry_out(plan, index, jobs, progress)
+        if prune:
+            # A file whose new content could not be stored may be half written, so its earlier marks stay.
+            failed = {path for path in files if path not in stored and not ledger.at(path)}
+            prune_marks(ledger, listing, failed | plan.refused, report)
     return report
 
 
@@ -75,65 +88,58 @@ def _one_at_a_time(index: Index, report: Report) -> Iterator[None]:
         lock.release()
 
 
-def _rows_by_path(tables: list[Table], listing: Listing, report: Report) -> dict[str, list[Row]]:
+def _files_and_rows(
+    listing: Listing, tables: list[Table], ledger: Ledger, report: Report
+) -> tuple[dict[str, File], dict[str, list[Row]]]:
+    """Each file once, however many links lead to it, and the rows that name it. Both are by path."""
+    links = follow_content(ledger, listing.files)
     rows: dict[str, list[Row]] = {}
     for table in tables:
-        listing.files.pop(resolved(str(table.path)), None)
-        rows |= match_rows(table, listing, report)
-    for path, file in listing.files.items():
+        rows |= match_rows(table, listing, ledger, report)
+    check_exports(listing, tables, rows, report)
+    files = dict(listing.files)
+    for link, file in links.items():
+        if files.pop(link, None):
+            files.setdefault(file.path, file)
+        if link in rows:
+            rows.setdefault(file.path, []).extend(rows.pop(link))
+    for path, file in files.items():
         if tables and path not in rows:
             report.warn(file.shown, "the table has no row for this file")
-    return rows
+    return files, rows
 
 
-def _fill(plan: Plan, listing: Listing, jobs: int | None, progress: Progress) -> None:
-    plan.ledger.follow_moves(listing.files)
-    pages: dict[str, int | LogoseekError] = {}
-    for path, file in listing.files.items():
-        for held in plan.ledger.by_path.get(path, ()):
-            if held.shows(file):
-                pages[path] = held.pages
-    pages |= count_pages([path for path in listing.files if path not in pages], jobs=jobs, progress=progress)
-    # Files with rows go first: where the table moves an id to another file, the table is what counts.
-    for file in sorted(listing.files.values(), key=lambda file: file.path not in plan.rows):
-        count = pages[file.path]
-        if isinstance(count, LogoseekError):
-            plan.report.fail(file.shown, count)
-            continue
-        try:
-            plan.include(file, count)
-        except UsageError as error:
-            plan.report.fail(file.shown, error)
+def _carry_out(plan: Plan, index: Index, jobs: int | None, progress: Progress) -> set[str]:
+    """Store details, then pictures, and only then remove what was renamed, so that a stop anywhere loses nothing.
 
-
-def _carry_out(plan: Plan, index: Index, jobs: int | None, progress: Progress) -> None:
-    report, held = plan.report, plan.ledger.by_id
-    if plan.amend:
-        index.update_many(
-            (mark.id, {"meta": mark.meta, "origin": origin(mark.file, mark.page, mark.pages)}) for mark in plan.amend
-        )
-        report.updated += sum(mark.meta != held[mark.id].meta for mark in plan.amend)
-
-    stored = {mark.file.path for mark in plan.amend}
-    failed = set()
-    if plan.describe:
-        progress("Adding", 0, len(plan.describe))
-        marks = (
-            NewMark(mark.file.path, mark.id, mark.meta, mark.page, origin(mark.file, mark.page, mark.pages))
-            for mark in plan.describe
-        )
-        for done, (mark, added) in enumerate(zip(plan.describe, index.iter_add(marks, jobs=jobs), strict=True), 1):
+    Returns the paths from which pictures were stored.
+    """
+    ledger, report = plan.ledger, plan.report
+    if ledger.changed:
+        index.update_many((id, {"meta": entry.meta, "origin": entry.origin()}) for id, entry in ledger.changed.items())
+    failed, stored = set(), set()
+    if plan.steps:
+        progress("Adding", 0, len(plan.steps))
+        marks = (NewMark(s.file.path, s.entry.id, s.entry.meta, s.entry.page, plan.origin(s)) for s in plan.steps)
+        for done, (step, added) in enumerate(zip(plan.steps, index.iter_add(marks, jobs=jobs), strict=True), 1):
+            id, subject = step.entry.id, page_name(step.file.shown, step.entry.page)
             if added.error:
-                failed.add(mark.file.path)
-                kept = "; its earlier mark is kept" if mark.id in held else ""
-                report.fail(page_name(mark.file.shown, mark.page), f"{added.error}{kept}")
+                failed.add(id)
+                plan.fail(subject, added.error, [id] if ledger.by_id.get(id) is step.entry else [])
             else:
-                stored.add(mark.file.path)
-                report.updated += mark.id in held
-                report.added += mark.id not in held
-            progress("Adding", done, len(plan.describe))
+                stored.add(step.file.path)
+                if step.note:
+                    report.warn(subject, step.note)
+                if id in ledger.by_id or id in plan.renamed:
+                    plan.updated.add(id)
+                else:
+                    report.added += 1
+            progress("Adding", done, len(plan.steps))
+    report.updated = len(plan.updated)
 
-    lost = failed - stored
-    outdated = [id for path, ids in plan.outdated.items() if path not in lost for id in ids]
-    if outdated := [id for id in outdated if id not in plan.ledger.claimed]:
-        report.removed += len(index.remove_many(outdated))
+    if removals := [(entry, id) for entry, id in plan.removals if id not in failed]:
+        index.remove_many([entry.id for entry, _ in removals])
+    for entry, id in removals:
+        report.removed += plan.renamed.get(id) is not entry
+        report.warn(entry.path, f"the mark {id} takes the place of {entry.id}")
+    return stored

@@ -1,106 +1,143 @@
-"""Which file each mark of an index came from, and so which ids a file may take."""
+"""Which file each mark of an index came from."""
 
 from __future__ import annotations
 
-import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from logoseek.ingest.table import Row
-from logoseek.ingest.walk import File, is_gone, resolved
-from logoseek.marks import page_name
+from logoseek.index import Index
+from logoseek.ingest.walk import File, resolved
+from logoseek.marks import Mark, page_name
+
+READER_VERSION = 1
+"""Raise this when a decoder starts to read some file differently. `add` then reads every file again, once."""
 
 
-@dataclass(slots=True)
-class Held:
-    """A mark in the index. Only `id` and `meta` are known of one that did not come from a folder or a file."""
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A mark's id and metadata, then the keys of its origin. A mark that came from no file has no path."""
 
     id: str
     meta: dict[str, Any]
-    path: str | None = None
+    path: str = ""
     stamp: list[int] | None = None
     digest: str | None = None
     page: int = 0
-    pages: int = 1
-
-    @property
-    def file_id(self) -> str:
-        return self.id.removesuffix(page_name("", self.page))
+    pages: int = 0
+    reader: int = 0
+    mount: str = ""  # where the file's drive was mounted, unless at the root
+    file_id: str = ""  # the id that the pages of a file share, without a page number
+    id_from_table: bool = False
+    superseded: bool = False  # the file now has other content, or no longer has this page
+    renamed_to: str = ""  # a file id; stored before renaming starts, so that an interrupted run can finish it
 
     def shows(self, file: File) -> bool:
         """Whether the mark was made from the file's present content."""
         return (self.path, self.stamp) == (file.path, file.stamp) or (bool(self.digest) and self.digest == file.digest)
 
+    def is_current(self, file: File) -> bool:
+        return self.reader >= READER_VERSION and self.shows(file)
 
-def origin(file: File, page: int, pages: int) -> dict[str, Any]:
-    return {"path": file.path, "stamp": file.stamp, "digest": file.digest, "page": page, "pages": pages}
+    def origin(self) -> dict[str, Any]:
+        """Keys that say nothing are left out, since every rerun reads every origin."""
+        origin = {key: value for key in ORIGIN_KEYS if (value := getattr(self, key)) or key in ("stamp", "page")}
+        if page_name(self.file_id, self.page) == self.id:
+            del origin["file_id"]
+        return origin
 
 
-def _held(mark: Any) -> Held:
-    """`Index.add` notes only the path and page, and only of a mark whose id it makes from them."""
-    known = mark.origin or {}
-    if known.keys() == {"path", "stamp", "digest", "page", "pages"}:
-        return Held(mark.id, mark.meta, **known)
-    if known.keys() == {"path", "page"} and isinstance(known["page"], int):
-        path, page = str(known["path"]), known["page"]
-        if os.path.isabs(path) and mark.id == page_name(path, page):
-            return Held(mark.id, mark.meta, resolved(path), page=page)
-    return Held(mark.id, mark.meta)
+ORIGIN_KEYS = dict.fromkeys(Entry.__slots__[2:]).keys()
+
+
+def _entry(mark: Mark) -> Entry:
+    origin = mark.origin or {}
+    if not (
+        isinstance(origin.get("path"), str) and isinstance(origin.get("page"), int) and origin.keys() <= ORIGIN_KEYS
+    ):
+        return Entry(mark.id, mark.meta)
+    entry = Entry(mark.id, mark.meta, **origin)
+    entry.file_id = entry.file_id or mark.id.removesuffix(page_name("", entry.page))
+    if not entry.reader:
+        # Until `add` has read the file with a numbered reader, only its form shows where an id came from.
+        folder, name = os.path.split(entry.file_id)
+        entry.id_from_table |= not folder or name != os.path.basename(entry.path)
+    if "stamp" not in origin:  # `Index.add` wrote it
+        if entry.id_from_table or not os.path.isabs(entry.file_id):
+            return Entry(mark.id, mark.meta)
+        entry.path = resolved(entry.path)
+    return entry
 
 
 class Ledger:
-    def __init__(self, marks: Iterable[Any]) -> None:
-        self.by_id: dict[str, Held] = {}
-        self.by_path: dict[str, list[Held]] = {}
-        self.claimed: dict[str, File] = {}  # ids given out in this run
+    """The marks that concern a run, with the changes that it means to store.
+
+    With `whole` it reads every mark once. Otherwise it asks the index for those that it needs.
+    """
+
+    def __init__(self, index: Index, *, whole: bool) -> None:
+        self.index, self.whole = index, whole
+        self.by_id: dict[str, Entry] = {}
+        self.by_path: dict[str, list[Entry]] = {}
+        self.changed: dict[str, Entry] = {}
+        self.mount_of = lru_cache(maxsize=None)(self._mount_of)
+        if whole:
+            self._enter(index.marks(pictures=False))
+
+    def load(self, *, paths: Iterable[str] = (), digests: Iterable[str] = ()) -> None:
+        if not self.whole:
+            paths, digests = list(paths), list(digests)
+            if paths or digests:
+                self._enter(self.index.marks_from(paths=paths, digests=digests))
+
+    def get(self, id: str) -> Entry | None:
+        if not self.whole and id not in self.by_id and id in self.index:
+            self._enter([self.index.get(id)])
+        return self.by_id.get(id)
+
+    def at(self, path: str) -> list[Entry]:
+        """The marks that follow the file at a path."""
+        return [entry for entry in self.by_path.get(path, ()) if not entry.superseded]
+
+    def with_content_of(self, files: Collection[File]) -> list[Entry]:
+        """Files are hashed only if some mark could have come from one of their size."""
+        if self.whole:
+            sizes = {entry.stamp[0] for entry in self.by_id.values() if entry.stamp}
+            files = [file for file in files if file.stamp[0] in sizes]
+        digests = {file.digest for file in files if file.digest}
+        self.load(digests=digests)
+        return [entry for entry in self.by_id.values() if entry.digest in digests] if digests else []
+
+    def update(self, entry: Entry, **values: Any) -> None:
+        for key, value in values.items():
+            if getattr(entry, key) != value:
+                setattr(entry, key, value)
+                self.changed[entry.id] = entry
+
+    def attach(self, entry: Entry, file: File) -> None:
+        """Make a mark follow a file that has its content."""
+        self.detach(entry)
+        self.by_path.setdefault(file.path, []).append(entry)
+        self.update(entry, superseded=False, **self.place(file))
+
+    def detach(self, entry: Entry) -> None:
+        if entry in (entries := self.by_path.get(entry.path, [])):
+            entries.remove(entry)
+
+    def place(self, file: File) -> dict[str, Any]:
+        """The part of an origin that says where a file is."""
+        return {"path": file.path, "stamp": file.stamp, "mount": self.mount_of(os.path.dirname(file.path))}
+
+    def _mount_of(self, folder: str) -> str:
+        if (parent := os.path.dirname(folder)) == folder:
+            return ""
+        return folder if os.path.ismount(folder) else self.mount_of(parent)
+
+    def _enter(self, marks: Iterable[Mark]) -> None:
         for mark in marks:
-            held = self.by_id[mark.id] = _held(mark)
-            if held.path:
-                self.by_path.setdefault(held.path, []).append(held)
-
-    def follow_moves(self, files: Mapping[str, File]) -> None:
-        """Give a new file the marks of a vanished one with the same name and content, as after a folder is moved."""
-        new = [file for path, file in files.items() if path not in self.by_path]
-        names = {os.path.basename(file.path) for file in new}
-        vanished: dict[tuple[str, str | None], list[str]] = {}
-        for path, marks in self.by_path.items():
-            if path not in files and os.path.basename(path) in names and is_gone(path):
-                vanished.setdefault((os.path.basename(path), marks[0].digest), []).append(path)
-        names = {name for name, _ in vanished}
-        for file in new:
-            name = os.path.basename(file.path)
-            if name in names and (paths := vanished.get((name, file.digest))):
-                nearest = max(paths, key=lambda path: _common_ending(path, file.path))
-                paths.remove(nearest)
-                self.by_path[file.path] = self.by_path.pop(nearest)
-
-    def free_id(self, file: File, pages: int, reserved: Mapping[str, Any]) -> str:
-        """The file's usual id, or else the shortest longer end of its path that no other mark has."""
-        steps = file.path.split(os.sep)
-        longer = ("/".join(steps[-count:]) for count in range(file.name.count("/") + 2, len(steps)))
-        numbered = (f"{number}/{file.name}" for number in itertools.count(2))
-        for candidate in itertools.chain([file.name], longer, numbered):
-            ids = [page_name(candidate, page) for page in range(pages)]
-            if not any(id in self.by_id or id in self.claimed or id in reserved for id in ids):
-                return candidate
-        raise AssertionError("numbered ids never run out")
-
-    def rival(self, id: str, file: File) -> Held | None:
-        """The mark from some other source that has this id."""
-        held = self.by_id.get(id)
-        return None if held is None or any(held is own for own in self.by_path.get(file.path, ())) else held
-
-
-def _common_ending(a: str, b: str) -> int:
-    return next((length for length, (x, y) in enumerate(zip(a[::-1], b[::-1], strict=False)) if x != y), len(a))
-
-
-def gives_way(held: Held, rows: Mapping[str, Sequence[Row]]) -> bool:
-    """Whether a mark's id may pass to another file: its own was deleted, or the table gives it another id."""
-    if held.path is None:
-        return False
-    if held.path in rows:
-        return all(row.id not in (None, held.file_id) for row in rows[held.path])
-    return is_gone(held.path) and os.path.isdir(os.path.dirname(held.path))
+            if mark.id not in self.by_id:
+                entry = self.by_id[mark.id] = _entry(mark)
+                if entry.path:
+                    self.by_path.setdefault(entry.path, []).append(entry)

@@ -1,131 +1,221 @@
-"""Work out what a run has to do to an index, without doing any of it."""
+"""Work out which marks each file should have, without changing the index."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from logoseek.errors import UsageError
-from logoseek.ingest.ledger import Ledger, gives_way
+from logoseek.errors import LogoseekError, UsageError
+from logoseek.ingest.fingerprints import Fingerprints
+from logoseek.ingest.ids import Ids, RowsById, merge_rows, own_marks, source
+from logoseek.ingest.ledger import READER_VERSION, Entry, Ledger
+from logoseek.ingest.pages import count_pages
 from logoseek.ingest.report import Report
 from logoseek.ingest.table import Row
-from logoseek.ingest.walk import File, Listing, is_gone
-from logoseek.marks import page_name
+from logoseek.ingest.walk import File
+from logoseek.marks import Progress, page_name
+
+ByPage = dict[int, Entry]
 
 
 @dataclass(slots=True)
-class Wanted:
-    """A mark as it should be."""
+class Step:
+    """A page to describe, and store as a mark."""
 
-    id: str
-    meta: dict[str, Any]
+    entry: Entry
     file: File
-    page: int
-    pages: int
+    note: str = ""  # what to tell the user, if it takes the place of another mark or picture
 
 
-@dataclass
 class Plan:
-    ledger: Ledger
-    rows: Mapping[str, Sequence[Row]]  # by path
-    report: Report
-    replace: bool = False
-    describe: list[Wanted] = field(default_factory=list)
-    amend: list[Wanted] = field(default_factory=list)  # the picture is as it was
-    outdated: dict[str, list[str]] = field(default_factory=dict)  # by path: ids to drop once the new ones are in
+    """Changes to details and origins gather in the ledger, and the rest here."""
 
-    def __post_init__(self) -> None:
-        self._table_ids = {row.id: row for rows in self.rows.values() for row in rows if row.id is not None}
+    def __init__(self, ledger: Ledger, report: Report, replace: bool, jobs: int | None, progress: Progress) -> None:
+        self.ledger, self.report, self.replace, self.jobs, self.progress = ledger, report, replace, jobs, progress
+        self.fingerprints = Fingerprints(ledger.index, jobs, progress)
+        self.ids = Ids(ledger, self.fingerprints, report)
+        self.pages: dict[str, int] = {}  # by path, of the files that can be opened
+        self.steps: list[Step] = []
+        self.removals: list[tuple[Entry, str]] = []  # each waits until the mark with this id is stored
+        self.renamed: dict[str, Entry] = {}  # by new id
+        self.updated: set[str] = set()  # the ids of marks that change
+        self.refused: set[str] = set()  # the paths of files with a row that cannot be used
 
-    def include(self, file: File, pages: int) -> None:
-        """Raises UsageError, and leaves the file's marks as they are, if its ids are in dispute."""
-        wanted = [
-            Wanted(page_name(id, page), meta, file, page, pages)
-            for id, meta in self._details(file, pages).items()
-            for page in range(pages)
+    def make(self, files: Mapping[str, File], rows: Mapping[str, Sequence[Row]]) -> None:
+        stale = self._count_pages(files)
+        self._compare(stale)
+        merged = {}
+        for path in filter(self.pages.__contains__, rows):
+            try:
+                merged[path] = merge_rows(rows[path])
+            except UsageError as error:
+                self.report.fail(files[path].shown, error)
+        self._compare(self.ids.settle(files, self.pages, merged, self.replace))
+        self.refused = {path for path in rows for row in rows[path] if row.id not in merged.get(path, ())}
+        for path, file in files.items():
+            if path in self.pages and (path not in rows or merged.get(path)):
+                self._include(file, merged.get(path, {}))
+
+    def origin(self, step: Step) -> dict[str, Any]:
+        for key, value in self._reading(step.file).items():
+            setattr(step.entry, key, value)
+        return step.entry.origin()
+
+    def fail(self, subject: str, error: Exception, kept: Sequence[str]) -> None:
+        """Report a file or page that cannot be read, with the marks that stay as they were."""
+        message = str(error)
+        if kept:
+            command = ["logoseek", "remove", str(self.ledger.index.path), *["--"] * kept[0].startswith("-"), *kept]
+            message += f"; its earlier mark is kept until you run: {shlex.join(command)}"
+        self.report.fail(subject, message)
+
+    def _count_pages(self, files: Mapping[str, File]) -> list[File]:
+        """Returns the files that have a mark from other content or from an older reader."""
+        stale = {}
+        for path, file in files.items():
+            for entry in self.ledger.at(path):
+                if entry.is_current(file):
+                    self.pages[path] = entry.pages
+                else:
+                    stale[path] = file
+        unknown = [path for path in files if path not in self.pages]
+        for path, count in count_pages(unknown, jobs=self.jobs, progress=self.progress).items():
+            if isinstance(count, LogoseekError):
+                self.fail(files[path].shown, count, [entry.id for entry in self.ledger.at(path)])
+            else:
+                self.pages[path] = count
+        return [file for path, file in stale.items() if path in self.pages]
+
+    def _compare(self, files: Iterable[File]) -> None:
+        """Read the files whose pictures may be stored already. An edited file of one page is simply described."""
+        files = [
+            file
+            for file in files
+            if self.pages[file.path] > 1 or any(e.pages != 1 or e.shows(file) for e in self.ledger.at(file.path))
         ]
-        for mark in wanted:
-            self._settle_id(mark)
-        own = {held.id: held for held in self.ledger.by_path.get(file.path, ())}
-        for mark in wanted:
-            self.ledger.claimed[mark.id] = file
-            held = own.pop(mark.id, None)
-            if held is None or not held.shows(file):
-                self.describe.append(mark)
-                continue
-            if held.meta != mark.meta or (held.path, held.stamp) != (file.path, file.stamp):
-                self.amend.append(mark)
-            if held.meta == mark.meta:
-                self.report.unchanged += 1
-        if own:
-            self.outdated[file.path] = list(own)
+        self.fingerprints.read((file.path, page) for file in files for page in range(self.pages[file.path]))
+        for file in files:
+            for entry in self.ledger.at(file.path):
+                if not entry.digest and self.fingerprints.same(entry.id, (file.path, entry.page)):
+                    self.ledger.update(entry, **self._reading(file))
 
-    def _details(self, file: File, pages: int) -> dict[str, dict[str, Any]]:
-        """The file's metadata under each of its ids. Without a row, it keeps what it has."""
-        kept = {held.file_id: held.meta for held in reversed(self.ledger.by_path.get(file.path, ()))}
-        rows = self.rows.get(file.path)
-        if not rows:
-            return kept or {self._new_id(file, pages): {}}
-        own_id = None
-        if any(row.id is None for row in rows):
-            own_id = next((id for id in kept if id not in self._table_ids), None) or self._new_id(file, pages)
-        chosen: dict[str, Row] = {}
-        for row in rows:
-            first = chosen.setdefault(row.id or own_id or "", row)
-            if first.meta != row.meta:
-                raise UsageError(f"{first.place} and {row.place} of the table differ; drop one, or give each an id")
-        return {id: row.meta for id, row in chosen.items()}
+    def _include(self, file: File, rows: RowsById) -> None:
+        pages, entries = self.pages[file.path], self.ledger.by_path.get(file.path, [])
+        if pages == len(entries) == 1 and entries[0].is_current(file) and not entries[0].superseded:
+            row = rows.get(entries[0].file_id) or rows.get(None)
+            if len(rows) == bool(row):  # The usual case of a rerun needs none of what follows.
+                return self._keep(entries[0], file, row)
 
-    def _new_id(self, file: File, pages: int) -> str:
-        id = self.ledger.free_id(file, pages, self._table_ids)
-        if id != file.name:
-            self.report.warn(file.shown, f"another mark has the id {file.name}, so this one is {id}")
-        return id
+        grouped: dict[str, list[Entry]] = {entry.file_id: [] for entry in own_marks(self.ledger, file, rows)}
+        for entry in entries:
+            if entry.file_id in grouped:
+                grouped[entry.file_id].append(entry)
+            elif not entry.superseded:
+                self._supersede(entry, file, "has new content and a new id")
+        marks = {file_id: self._by_page(group, file) for file_id, group in grouped.items()}
+        earlier = self._rename(marks, file, rows) if marks and None not in rows else {}
+        for file_id in filter(None, rows):
+            marks.setdefault(file_id, {})
+        if not marks or (None in rows and marks.keys() <= rows.keys()):
+            marks[self.ids.from_path(file, pages)] = {}
 
-    def _settle_id(self, mark: Wanted) -> None:
-        if other := self.ledger.claimed.get(mark.id):
-            raise UsageError(f"its id, {mark.id}, is also the id of {other.shown}")
-        held = self.ledger.rival(mark.id, mark.file)
-        if held is None:
+        for file_id, by_page in marks.items():
+            row = rows.get(file_id) or rows.get(None)
+            from_table = file_id in rows or any(entry.id_from_table for entry in by_page.values())
+            shared = _shared_details(by_page.values())
+            for page in range(pages):
+                if page in by_page:
+                    self._keep(by_page[page], file, row)
+                # One page that `Index.add` stored is no reason to store the others twice.
+                elif from_table or not by_page or not any(page in others for others in marks.values()):
+                    id = self.ids.for_page(file, file_id, page)
+                    if old := earlier.get((file_id, page)):
+                        self.renamed[id] = old
+                    meta = _with_row(old.meta if old else shared, row)
+                    entry = Entry(id, meta, page=page, file_id=file_id, id_from_table=from_table)
+                    holder = self.ledger.by_id.get(id)
+                    self.steps.append(Step(entry, file, f"takes the id {id} from {source(holder)}" if holder else ""))
+
+    def _by_page(self, entries: Sequence[Entry], file: File) -> ByPage:
+        """Pair the marks of one file id with the file's pages: by their pictures first, and then by their numbers."""
+        paired = {entry.page: entry for entry in entries if not entry.superseded and entry.is_current(file)}
+        stale = [entry for entry in entries if paired.get(entry.page) is not entry]
+        free: dict[bytes, list[int]] = {}
+        for page in range(self.pages[file.path]):
+            if page not in paired and (fingerprint := self.fingerprints.of_page.get((file.path, page))):
+                free.setdefault(fingerprint, []).append(page)
+        unpaired = []
+        for entry in sorted(stale, key=lambda entry: (entry.superseded, entry.page)):
+            if free and (alike := free.get(self.fingerprints.of_mark(entry.id))):
+                alike.remove(page := entry.page if entry.page in alike else alike[0])
+                paired[page] = entry
+                self.ledger.update(entry, page=page, superseded=False, **self._reading(file))
+            elif not entry.superseded:
+                unpaired.append(entry)
+        for entry in unpaired:
+            if entry.page >= self.pages[file.path] or paired.setdefault(entry.page, entry) is not entry:
+                self._supersede(entry, file, "has lost a page")
+        return paired
+
+    def _rename(self, marks: dict[str, ByPage], file: File, rows: RowsById) -> dict[tuple[str, int], Entry]:
+        """Take out of `marks` those that make way for the table's ids. Returns them by new file id and page.
+
+        An id made from a path makes way for a new one. An id from an earlier table does so only under `replace`.
+        """
+        new_ids = [id for id in rows if id and id not in marks]
+        earlier: dict[tuple[str, int], Entry] = {}
+        for file_id in [file_id for file_id in marks if file_id not in rows]:
+            entries = marks[file_id].values()
+            target = next((entry.renamed_to for entry in entries if entry.renamed_to in marks), None)
+            if not target and new_ids and (self.replace or not any(entry.id_from_table for entry in entries)):
+                target = new_ids.pop(0)
+            if not target and self.replace:
+                target = next(iter(rows), None)
+            if target:
+                for page, entry in marks.pop(file_id).items():
+                    self.ledger.update(entry, renamed_to=target)
+                    self.removals.append((entry, page_name(target, page)))
+                    earlier.setdefault((target, page), entry)
+            elif new_ids:
+                self.report.warn(file.shown, f"is also the mark {file_id}, which is kept; --replace would drop it")
+        return earlier
+
+    def _keep(self, entry: Entry, file: File, row: Row | None) -> None:
+        if row and (meta := _with_row(entry.meta, row)) != entry.meta:
+            self.ledger.update(entry, meta=meta)
+            self.updated.add(entry.id)
+        if row and row.id and not entry.id_from_table:
+            self.ledger.update(entry, id_from_table=True)
+        if not entry.is_current(file):
+            cause = "is now read differently" if entry.shows(file) else "has changed"
+            self.steps.append(Step(entry, file, f"{cause}, so the mark {entry.id} has a new picture"))
             return
-        holder = held.path or "a mark that was added without a file"
-        if not (self.replace or gives_way(held, self.rows)):
-            raise UsageError(f"its id, {mark.id}, belongs to {holder}; change the id, or pass --replace")
-        self.report.warn(mark.file.shown, f"takes over the id {mark.id} from {holder}")
+        if entry.stamp != file.stamp:
+            self.ledger.update(entry, **self.ledger.place(file))
+        self.report.unchanged += entry.id not in self.updated
+
+    def _supersede(self, entry: Entry, file: File, cause: str) -> None:
+        self.ledger.update(entry, superseded=True)
+        self.report.warn(file.shown, f"{cause}; the earlier mark {entry.id} is kept")
+
+    def _reading(self, file: File) -> dict[str, Any]:
+        """The part of an origin that says what was read, where, and by which reader."""
+        content = {"digest": file.digest, "pages": self.pages[file.path], "reader": READER_VERSION}
+        return self.ledger.place(file) | content
 
 
-def refuse_unsafe_prune(paths: Sequence[str], listing: Listing) -> None:
-    """A folder that is missing or empty is more often an unmounted drive than a wish to drop every mark."""
-    for path in paths:
-        real = os.path.realpath(path)
-        if real in listing.folders and not _holds_pictures(real, listing) and not _linked_pictures(path, listing):
-            raise UsageError(f"{path} holds no pictures, so --prune refuses to drop all of its marks")
-        if is_gone(real):
-            raise UsageError(f"{path} is missing, so --prune refuses to drop its marks")
+def _with_row(meta: dict[str, Any], row: Row | None) -> dict[str, Any]:
+    """A row sets the fields that it has columns for, and an empty cell clears its field."""
+    if row is None:
+        return meta
+    if meta.keys() <= row.fields:
+        return row.meta
+    return {name: value for name, value in meta.items() if name not in row.fields} | row.meta
 
 
-def gone_ids(ledger: Ledger, listing: Listing) -> list[str]:
-    """Marks whose files lay in the walked folders and are surely no longer there."""
-    missing = [path for path in ledger.by_path if path not in listing.files]
-    if not missing:
-        return []
-    inside = tuple(_prefix(folder) for folder in listing.folders if _holds_pictures(folder, listing))
-    unread = tuple(map(_prefix, listing.unread))
-    gone = (path for path in missing if path.startswith(inside) and not path.startswith(unread) and is_gone(path))
-    return [held.id for path in gone for held in ledger.by_path[path] if held.id not in ledger.claimed]
-
-
-def _prefix(folder: str) -> str:
-    return folder.rstrip(os.sep) + os.sep
-
-
-def _holds_pictures(folder: str, listing: Listing) -> bool:
-    prefix = _prefix(folder)
-    return any(path.startswith(prefix) for path in listing.files)
-
-
-def _linked_pictures(shown: str, listing: Listing) -> bool:
-    prefix = _prefix(shown)
-    return any(file.shown.startswith(prefix) for file in listing.files.values())
+def _shared_details(pages: Iterable[Entry]) -> dict[str, Any]:
+    """A new page starts with the fields on which the file's other pages agree."""
+    first, *others = [entry.meta for entry in pages] or [{}]
+    return {name: value for name, value in first.items() if all(meta.get(name) == value for meta in others)}

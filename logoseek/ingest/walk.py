@@ -24,6 +24,16 @@ class File:
     shown: str  # as the user would spell it
     name: str  # the given folder's name, then the path below it, with forward slashes
     stamp: list[int]  # size, and the times of the last change to content and to attributes
+    inode: int  # 0 on a file system that has none
+
+    @classmethod
+    def of(cls, path: str, shown: str, name: str, status: os.stat_result) -> File:
+        return cls(path, shown, name, [status.st_size, status.st_mtime_ns, status.st_ctime_ns], status.st_ino)
+
+    @property
+    def identity(self) -> tuple[int | str, ...]:
+        """The same for every hard or symbolic link to one file."""
+        return self.inode or os.path.realpath(self.path), *self.stamp
 
     @cached_property
     def digest(self) -> str | None:
@@ -42,12 +52,19 @@ class Listing:
     files: dict[str, File] = field(default_factory=dict)  # by path
     folders: list[str] = field(default_factory=list)  # those given, and those that links lead to; resolved
     unread: list[str] = field(default_factory=list)  # paths that could not be looked into
+    named: set[str] = field(default_factory=set)  # paths that were given themselves, and not by their folder
+
+    def keep_pictures(self, report: Report, known: Container[str] = ()) -> None:
+        """Files in `known` are not opened. One that was named is kept, so that decoding can say what is wrong."""
+        for path in [path for path in self.files if not (path in known or path in self.named or is_picture(path))]:
+            del self.files[path]
+            report.passed_over += 1
 
 
 def is_gone(path: str) -> bool:
     """Whether a file is surely not there, as against out of reach."""
     try:
-        os.lstat(path)
+        os.stat(path)
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
@@ -59,27 +76,20 @@ def resolved(path: str) -> str:
     return os.path.join(os.path.realpath(folder), name)
 
 
-def walk(
-    paths: Iterable[str | os.PathLike[str]],
-    report: Report,
-    *,
-    known: Container[str] = (),
-    progress: Progress = no_progress,
-) -> Listing:
-    """List pictures in the order given, and by name within a folder. Files in `known` are not opened.
+def walk(paths: Iterable[str | os.PathLike[str]], report: Report, *, progress: Progress = no_progress) -> Listing:
+    """List the pictures."""
+    listing = list_files(paths, report, progress)
+    listing.keep_pictures(report)
+    return listing
 
-    A file that is named outright is always listed, so that decoding can say what is wrong with it.
-    """
+
+def list_files(paths: Iterable[str | os.PathLike[str]], report: Report, progress: Progress) -> Listing:
+    """List files of every kind in the order given, and by name within a folder. None is opened."""
     walker = _Walker(report)
     for path in paths:
-        for file, named in walker.files(os.fsdecode(path)):
-            if file.path in walker.listing.files:
-                continue
-            if named or file.path in known or is_picture(file.path):
-                walker.listing.files[file.path] = file
-                progress("Finding files", len(walker.listing.files), 0)
-            else:
-                report.passed_over += 1
+        for file in walker.files(os.fsdecode(path)):
+            walker.listing.files.setdefault(file.path, file)
+            progress("Finding files", len(walker.listing.files), 0)
     return walker.listing
 
 
@@ -89,18 +99,18 @@ class _Walker:
         self.listing = Listing()
         self.visited: set[str] = set()
 
-    def files(self, shown: str) -> Iterator[tuple[File, bool]]:
-        """Each file at or under a path, and whether it is the path itself."""
+    def files(self, shown: str) -> Iterator[File]:
         status = self._status(resolved(shown), shown)
         if status is None:
             return
         if stat.S_ISDIR(status.st_mode):
             folder = os.path.realpath(shown)
             self.listing.folders.append(folder)
-            yield from ((file, False) for file in self._under(folder, shown))
+            yield from self._under(folder, shown)
         elif stat.S_ISREG(status.st_mode):
             path = resolved(shown)
-            yield File(path, shown, "/".join(path.split(os.sep)[-2:]).lstrip("/"), _stamp(status)), True
+            self.listing.named.add(path)
+            yield File.of(path, shown, "/".join(path.split(os.sep)[-2:]).lstrip("/"), status)
         else:
             self.report.fail(shown, "this is neither a file nor a folder")
 
@@ -116,7 +126,7 @@ class _Walker:
                 if status is None:
                     continue
                 if stat.S_ISREG(status.st_mode):
-                    yield File(entry.path, shown, name, _stamp(status))
+                    yield File.of(entry.path, shown, name, status)
                 elif not stat.S_ISDIR(status.st_mode) or entry.name in HOUSEKEEPING:
                     self.report.passed_over += 1
                 elif not entry.is_symlink():
@@ -147,7 +157,3 @@ class _Walker:
     def _unread(self, path: str, shown: str, error: OSError) -> None:
         self.listing.unread.append(path)
         self.report.fail(shown, error)
-
-
-def _stamp(status: os.stat_result) -> list[int]:
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
