@@ -1,11 +1,15 @@
 """Time the decoder on common files, on very large ones, and on input past its limits. Linux only.
 
-    python benchmarks/decoding.py [common] [large] [refusals]
+    python benchmarks/decoding.py [common] [pages] [large] [refusals] [browser]
 
 Large files and refusals each run in a new interpreter whose address space is capped at 2 GB.
+`browser` needs Chromium, and lists the tests' CSS cases that it draws otherwise than logoseek does.
 """
 
+import base64
+import io
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,10 +18,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "pictures"))
 
+import numpy as np
 import saved_forms as forms
+from css_cases import PAIRS
+from PIL import Image
 from test_limits import PAST_A_LIMIT
 
-from logoseek.indexer.decode import decode
+from logoseek.indexer.decode import decode, page_count
 from logoseek.workers import isolated
 
 MEMORY_CAP = 2 * 10**9
@@ -43,6 +50,7 @@ def common(file):
         "256 px JPEG": (forms.saved(forms.clean(256), "JPEG"), 1000),
         "12 megapixel JPEG": (forms.saved(forms.clean(1000).resize((4000, 3000)), "JPEG"), 20),
         "SVG": (forms.svg(), 50),
+        "SVG with CSS": (forms.SAME_COLOURS["svg with variables"](), 50),
         "PDF": (forms.pdf(), 50),
     }
     for name, (data, repeats) in cases.items():
@@ -57,6 +65,40 @@ def cpu_seconds(files):
     for file in files:
         decode(file)
     return (time.process_time() - began) / len(files)
+
+
+def pages(file):
+    for name, make in (("PDF", forms.long_pdf), ("TIFF", forms.long_tiff)):
+        for count in (50, 1000):
+            file.write_bytes(make(count))
+            print(f"{f'{name} of {count} pages':26}{1000 * isolated(cpu_seconds_a_page, file):6.2f} CPU ms a page")
+
+
+def cpu_seconds_a_page(file):
+    decode(forms.pdf())
+    began, count = time.process_time(), page_count(file)
+    for page in range(count):
+        decode(file, page=page, crop=(0, 0, 240, 240))
+    return (time.process_time() - began) / count
+
+
+def browser(file):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        differing = []
+        for name, (data, _) in PAIRS.items():
+            tab.set_content(f'<img width="240" src="data:image/svg+xml;base64,{base64.b64encode(data).decode()}">')
+            shown = Image.open(io.BytesIO(tab.locator("img").screenshot(omit_background=True)))
+            drawn = Image.fromarray(decode(data).pixels)
+            one, other = (
+                np.asarray(forms.on("#fdb", each).resize((30, 30), Image.Resampling.BOX), int)
+                for each in (shown, drawn)
+            )
+            if (np.abs(one - other).max(axis=2) > 20).mean() > 0.005:
+                differing.append(name)
+    print(f"{len(differing)} of {len(PAIRS)} CSS cases differ from Chromium", *differing, sep="\n")
 
 
 def large(file):
@@ -84,7 +126,7 @@ def capped(name, file):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (common, large, refusals)}
+    parts = {part.__name__: part for part in (common, pages, large, refusals, browser)}
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[1:] or parts:
             parts[name](Path(folder) / "picture")

@@ -6,6 +6,7 @@ import struct
 import zlib
 
 import numpy as np
+import pypdfium2
 from PIL import Image, ImageChops, ImageDraw, ImageOps, PngImagePlugin
 
 SIDE = 240
@@ -77,6 +78,22 @@ def pdf(content=None, size=(SIDE, SIDE), page="", stream="", pages=1, extra=""):
     return data + table + b"trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n%d\n%%%%EOF\n" % len(data)
 
 
+def long_pdf(pages):
+    """Each page is as many points wide as its number, plus 240."""
+    document, sheet = pypdfium2.PdfDocument.new(), pypdfium2.PdfDocument(pdf())
+    for number in range(pages):
+        document.import_pages(sheet)
+        document[number].set_mediabox(0, 0, SIDE + number, SIDE)
+    document.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def long_tiff(pages):
+    image = bilevel()
+    first, *rest = (placed((SIDE + number, SIDE), (0, 0), image, 1) for number in range(pages))
+    return saved(first, "TIFF", save_all=True, append_images=rest, compression="group4")
+
+
 def raw_png(width, height, depth, colour_type, rows=b"", transparent=None):
     chunks = [(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0))]
     chunks += [(b"tRNS", transparent)] if transparent else []
@@ -132,9 +149,50 @@ def long_history():
     return saved(mark(), pnginfo=text)
 
 
-def photoshop():
-    header = b"8BPS" + struct.pack(">H6xHIIHH", 1, 3, SIDE, SIDE, 8, 3)
-    return header + bytes(14) + b"".join(band.tobytes() for band in clean().split())
+def photoshop(planes=None, mode=3, layers=0, packed=False, resources=b""):
+    """A flattened copy alone. Of the layers there is only their count, whose sign tells of transparency."""
+    planes = planes or clean().split()
+    header = b"8BPS" + struct.pack(">H6xHIIHHII", 1, len(planes), SIDE, SIDE, 8, mode, 0, len(resources)) + resources
+    header += struct.pack(">IIh2x", 8, 4, layers) if layers else bytes(4)
+    pixels = b"".join(plane.tobytes() for plane in planes)
+    if not packed:
+        return header + bytes(2) + pixels
+    runs = b"".join(bytes([119]) + pixels[at : at + 120] for at in range(0, len(pixels), 120))
+    return header + b"\0\1" + struct.pack(">H", SIDE + 2) * (SIDE * len(planes)) + runs
+
+
+def selection():
+    return placed((SIDE, SIDE), (0, 0), Image.new("L", (90, 120), 255), 0)
+
+
+def with_selection(mode, **options):
+    """A TIFF whose extra channel is of no stated meaning, as Photoshop saves a selection."""
+    data = saved(Image.merge(mode + "A", [*clean().convert(mode).split(), selection()]), "TIFF", **options)
+    return data.replace(struct.pack("<HHIH", 338, 3, 1, 2), struct.pack("<HHIH", 338, 3, 1, 0))
+
+
+def bitmap(alpha):
+    """32 bits a pixel, from the bottom row up."""
+    image = clean()
+    image.putalpha(alpha)
+    return image.tobytes("raw", "BGRA", 0, -1)
+
+
+def icon_with_unused_alpha():
+    mask = mark().getchannel("A").point(lambda alpha: 255 * (alpha == 0)).convert("1")
+    body = struct.pack("<IiiHH24x", 40, SIDE, 2 * SIDE, 1, 32) + bitmap(0) + mask.tobytes("raw", "1", 32, -1)
+    return struct.pack("<3H4B2H2I", 0, 1, 1, SIDE, SIDE, 0, 0, 1, 32, len(body), 22) + body
+
+
+def bmp_with_unused_alpha():
+    header = struct.pack("<IiiHHI20x4I52x", 108, SIDE, SIDE, 1, 32, 3, 0xFF0000, 0xFF00, 0xFF, 0xFF000000)
+    return b"BM" + struct.pack("<I4xI", 122 + 4 * SIDE * SIDE, 122) + header + bitmap(0)
+
+
+def wrong_checksum():
+    data = bytearray(saved(mark(), dpi=(72, 72)))
+    data[data.index(b"pHYs") + 14] ^= 1
+    return bytes(data)
 
 
 def ruled(image):
@@ -154,6 +212,20 @@ SAME_COLOURS = {
     "hidden colour": lambda: saved(hidden_noise()),
     "png with a long history": long_history,
     "photoshop": photoshop,
+    "photoshop with a selection": lambda: photoshop([*clean().split(), selection()]),
+    "photoshop with layers and selections": lambda: photoshop([*clean().split(), *[selection()] * 2], 3, 2, True),
+    "cmyk photoshop with a selection": lambda: photoshop(
+        [*ImageChops.invert(clean().convert("CMYK")).split(), selection()], 4, packed=True
+    ),
+    "lab photoshop": lambda: photoshop(clean().convert("LAB").split(), 9),
+    "tiff with a selection": lambda: with_selection("RGB"),
+    "packed tiff with a selection": lambda: with_selection("RGB", compression="tiff_lzw"),
+    "bigtiff": lambda: saved(clean(), "TIFF", big_tiff=True),
+    "icon with unused alpha": icon_with_unused_alpha,
+    "bmp with unused alpha": bmp_with_unused_alpha,
+    "png with a wrong checksum on metadata": wrong_checksum,
+    "png with no end": lambda: saved(mark())[:-12],
+    "gif with no end": lambda: saved(keyed_palette(), "GIF")[:-1],
     "palette png": lambda: saved(keyed_palette()),
     "palette gif": lambda: saved(keyed_palette(), "GIF"),
     "jpeg": lambda: saved(clean(), "JPEG"),
@@ -196,6 +268,8 @@ SAME_COLOURS = {
 SAME_SHAPE = {
     "black on transparency": lambda: saved(mark("black", "black")),
     "grey with alpha": lambda: saved(mark().convert("LA")),
+    "grey photoshop with a selection": lambda: photoshop([clean().convert("L"), selection()], 1, packed=True),
+    "grey tiff with a selection": lambda: with_selection("L"),
     "1-bit png": lambda: saved(bilevel()),
     "16-bit png": lambda: saved(deep(65535, np.uint16)),
     "12 bits in a tiff": lambda: saved(deep(4095, np.uint16), "TIFF"),

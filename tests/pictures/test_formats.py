@@ -4,11 +4,13 @@ import struct
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pypdfium2
 import pytest
 import saved_forms as forms
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, TiffImagePlugin
 from saved_forms import NAVY, RED, clean, mark, on, pdf, placed, raw_png, saved, svg, turned
 
 from logoseek.errors import PictureError
@@ -133,6 +135,107 @@ def test_a_colour_profile_is_applied_and_a_broken_one_ignored():
     assert decode(saved(mark(), icc_profile=swapped[:200])).pixels[135, 185].tolist() == [*RED, 255]
 
 
+def press_profile():
+    """A CMYK profile whose inks are all grey: paper is white, and any ink at full strength has a lightness of 50."""
+    ramps, corners = bytes(range(256)), bytes([255, 128, 128]) + bytes([128, 128, 128]) * 15
+    identity = struct.pack(">9i", *(65536 * np.eye(3, dtype=int).ravel()))
+    table = b"mft1" + struct.pack(">4x4B", 4, 3, 2, 0) + identity + ramps * 4 + corners + ramps * 3
+    header = struct.pack(">I4xI", 144 + len(table), 0x02100000) + b"prtrCMYKLab " + bytes(12) + b"acsp"
+    return header.ljust(128, b"\0") + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+@pytest.mark.parametrize("format", ["JPEG", "TIFF"])
+def test_cmyk_is_converted_by_its_profile(format):
+    cyan = placed((64, 64), (0, 0), Image.new("CMYK", (32, 64), (255, 0, 0, 0)), (0, 0, 0, 0))
+    assert decode(saved(cyan, format)).pixels[9, 9].tolist() == pytest.approx((0, 255, 255), abs=2)
+    pixels = decode(saved(cyan, format, icc_profile=press_profile())).pixels
+    assert pixels[9, 55].tolist() == pytest.approx((255, 255, 255), abs=2)
+    assert np.ptp(pixels[9, 9]) < 4 and pixels[9, 9, 0] < 130
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("selections", [0, 1])
+def test_a_photoshop_file_keeps_true_transparency(selections, packed):
+    faint = mark((*NAVY, 128), RED)
+    planes = [*on("white", faint).split(), faint.getchannel("A"), *[forms.selection()] * selections]
+    pixels = decode(forms.photoshop(planes, layers=-1, packed=packed)).pixels
+    assert np.array_equal(pixels[..., 3], np.asarray(faint)[..., 3])
+    assert pixels[50, 60].tolist() == pytest.approx((*NAVY, 128), abs=3)
+
+
+def test_an_icons_mask_stands_in_for_unused_alpha():
+    assert np.array_equal(decode(forms.icon_with_unused_alpha()).pixels[..., 3] > 0, np.asarray(mark())[..., 3] > 0)
+
+
+JPEG_KINDS = [{}, {"progressive": True}, {"optimize": True, "subsampling": 0}, {"restart_marker_rows": 1}]
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS, ids=str)
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(options):
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 48, 3), np.uint8))
+    for image in (clean(), noise):
+        data = saved(image, "JPEG", **options)
+        for lost in (1, 2):
+            assert np.array_equal(decode(data[:-lost]).pixels, decode(data).pixels)
+        markers = [at for at in range(len(data) // 2, len(data) - 2) if data[at] == 0xFF and data[at + 1]]
+        for length in [len(data) - 9, *markers]:
+            with pytest.raises(PictureError, match="cut off"):
+                decode(data[:length])
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("damage", ["stray bytes", "as text"])
+def test_a_damaged_signature_is_named_as_damage(format, damage):
+    data = saved(clean(), format)
+    data = b"\r\n" + data if damage == "stray bytes" else data.decode(errors="replace").encode()
+    with pytest.raises(PictureError, match=f"(?i)the {format} .*(damaged|cut off)"):
+        decode(data)
+
+
+def test_any_change_to_a_pngs_signature_is_named_as_damage():
+    data = saved(clean())
+    changed = [data[:at] + b"?" + data[at + 1 :] for at in range(8)]
+    for damaged in [*changed, data[:5], data[1:], data.replace(b"\r\n", b"\n"), data.replace(b"\n", b"\r\n")]:
+        with pytest.raises(PictureError, match="PNG file is damaged"):
+            decode(damaged)
+
+
+def lettered_pdf(words, creator, shapes=b""):
+    font = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    data = pdf(b"BT /F 5 Tf 9 99 Td (%b) Tj ET %b" % (words, shapes), page=font, extra=f"<</Creator({creator})>>")
+    return data.replace(b"/Root 1 0 R", b"/Root 1 0 R/Info 5 0 R")
+
+
+def test_illustrators_notice_is_not_taken_for_artwork():
+    english = b"This is an Adobe Illustrator File that was saved without PDF Content."
+    german = b"Diese Adobe Illustrator-Datei wurde ohne PDF-Inhalt gespeichert."
+    for notice in (lettered_pdf(english, "Other"), lettered_pdf(german, "Adobe Illustrator 27")):
+        with pytest.raises(PictureError, match="without PDF content"):
+            decode(notice)
+    assert decode(lettered_pdf(b"Acme", "Adobe Illustrator 27")).pixels.any()
+    assert decode(lettered_pdf(german, "Adobe Illustrator 27", forms.pdf_shapes())).pixels.any()
+
+
+@pytest.mark.parametrize(
+    ("make", "parser", "most_calls"),
+    [
+        (forms.long_pdf, (pypdfium2.PdfDocument, "__init__"), 1),
+        (forms.long_tiff, (TiffImagePlugin.ImageFileDirectory_v2, "load"), 5 * 40),
+    ],
+    ids=["PDF", "TIFF"],
+)
+def test_a_long_file_is_not_parsed_again_for_each_page(make, parser, most_calls, tmp_path, monkeypatch):
+    path, padding = tmp_path / "long", b" " * 70_000
+    path.write_bytes(make(40) + padding)
+    shorter = make(3) + padding
+    monkeypatch.setattr("logoseek.workers.child.serving", True)
+    with mock.patch.object(*parser, autospec=True, side_effect=getattr(*parser)) as parse:
+        assert [decode(path, page=page).size[0] for page in range(40)] == list(range(240, 280))
+    assert 0 < parse.call_count <= most_calls
+    path.write_bytes(shorter)
+    assert page_count(path) == 3
+
+
 def test_an_icon_is_read_at_its_largest_size():
     assert decode(forms.SAME_COLOURS["ico"]()).size == (128, 128)
 
@@ -177,6 +280,11 @@ def test_a_cut_off_file_is_named_as_such(format):
         (b"<!DOCTYPE html>\n<html><body><svg></svg></body></html>", {}, "web page"),
         (b"%!PS-Adobe-3.0 EPSF-3.0", {}, "save it as PDF or SVG"),
         (b"BMW service notes, kept since 1998", {}, "not a picture"),
+        (
+            forms.photoshop(resources=b"8BIM" + struct.pack(">HHI", 1057, 0, 6) + b"\0\0\0\1\0\0"),
+            {},
+            "no flattened copy",
+        ),
         (svg()[:-20], {}, "cut off"),
         ("no such file.png", {}, "no such file"),
         (".", {}, "folder"),

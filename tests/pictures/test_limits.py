@@ -72,6 +72,10 @@ PAST_A_LIMIT = {
         + multiplied(lambda n: f'<!ENTITY a{n} "{f"&a{n - 1};" * 10}">', '<!ENTITY a0 "a">')
         + "]>",
     ),
+    "css variables": lambda: svg(
+        "<style>svg {" + multiplied(lambda n: f"--a{n}: {f'var(--a{n - 1})' * 10};", "--a0: a;") + "}</style>"
+    ),
+    "css nesting": lambda: svg("<style>" + "g {" * 5000 + "</style>"),
     "svg long entity": lambda: svg("&a;" * 50_000, before=f'<!DOCTYPE svg [<!ENTITY a "{"a" * 50_000}">]>'),
 }
 
@@ -103,6 +107,12 @@ def test_250_megapixels_are_read_and_pillows_own_guard_stays_up():
     assert (decoded.pixels[..., 0] == 0).sum() == 400 * 400
     with pytest.raises(Image.DecompressionBombError):
         Image.open(io.BytesIO(data))
+
+
+def test_a_tiff_may_be_larger_than_pillow_allows():
+    page = Image.new("1", (20_000, 10_000), 1)
+    page.paste(0, (9000, 5000, 9400, 5400))
+    assert (decode(saved(page, "TIFF")).pixels[..., 0] == 0).sum() == 400 * 400
 
 
 def test_a_drawing_that_wants_all_memory_costs_only_itself():

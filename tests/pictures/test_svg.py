@@ -139,6 +139,7 @@ def test_text_shows_in_a_nested_svg(no_system_fonts):
     assert decode_svg(svg(embedded(lettering("A&amp;B"))), None).pixels[..., 3].mean() > 3
 
 
-def test_letters_that_no_font_holds_are_named(no_system_fonts):
-    with pytest.raises(PictureError, match="letter 商"):
-        decode_svg(lettering("商標"), None)
+@pytest.mark.parametrize("text", ["商標", "🚀", "\uf1d8"])
+def test_letters_that_no_font_holds_are_named(no_system_fonts, text):
+    with pytest.raises(PictureError, match=f"letter {text[0]}"):
+        decode_svg(lettering(text), None)

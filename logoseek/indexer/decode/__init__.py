@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import io
 import os
-import stat
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from logoseek.errors import PictureError
 from logoseek.indexer.decode import limits, sniff
-from logoseek.indexer.decode.frames import tiff_pages
+from logoseek.indexer.decode.files import head_of, open_file, opened, read_all
 from logoseek.indexer.decode.limits import MAX_BYTES
-from logoseek.indexer.decode.pillow import CODECS, IN_MEMORY, guarded, open_image
+from logoseek.indexer.decode.pillow import CODECS, IN_MEMORY, guarded
 from logoseek.indexer.decode.raster import Raster, decode_raster, whole
 from logoseek.indexer.decode.srgb import array_image, check_array
 from logoseek.indexer.decode.view import Crop, Decoded, look, page_number
@@ -38,7 +36,6 @@ __all__ = [
 Source = str | os.PathLike | bytes | BinaryIO | Image.Image | np.ndarray
 Result = TypeVar("Result")
 
-READ_STEP = 1 << 20
 ISOLATED = {"SVG", "PDF", "TIFF", "JPEG2000", "AVIF", "HEIF"}
 """Formats whose headers do not bound their cost, or whose decoders are large. They are only read in workers."""
 
@@ -56,7 +53,7 @@ def decode(source: Source, *, crop: Crop | None = None, page: int = 0) -> Decode
             with guarded(IN_MEMORY):
                 raster = Raster(array_image(form))
                 return look(raster.render, raster.size, crop)
-        with _opened(form) as (stream, kind):
+        with opened(form) as (stream, kind):
             if kind not in ISOLATED:
                 return decode_raster(stream, kind, crop, page)
         return _isolated(partial(_decode_file, crop=crop, page=page), form)
@@ -69,7 +66,7 @@ def page_count(source: Source) -> int:
     form = portable(source)
     if isinstance(form, np.ndarray):
         return 1
-    with _opened(form) as (_, kind):
+    with opened(form) as (_, kind):
         return _isolated(_count_pages, form) if kind in sniff.PAGED else 1
 
 
@@ -91,26 +88,26 @@ def portable(source: Source) -> str | bytes | np.ndarray:
         with guarded(IN_MEMORY):
             return whole(source)
     if hasattr(source, "read") and not isinstance(source, io.TextIOBase):
-        return _read(source)
+        return read_all(source)
     raise PictureError(f"a picture is a path, bytes, a binary file, an image or an array, not {type(source).__name__}")
 
 
 def file_bytes(path: str) -> bytes:
     """A picture's file, within the limit, for a machine that cannot open it."""
-    with _open_file(Path(path)) as stream:
-        return _read(stream)
+    with open_file(Path(path)) as stream:
+        return read_all(stream)
 
 
 def is_picture(path: str | os.PathLike) -> bool:
     """Whether a file is a picture by content, or is named like one and so deserves a message if it is not."""
     file = Path(path)
     named_like_one = file.suffix.lower() in sniff.EXTENSIONS and not file.name.startswith("._")
-    return named_like_one or sniff.sniff(_head(file)) not in sniff.NOT_PICTURES
+    return named_like_one or sniff.sniff(head_of(file)) not in sniff.NOT_PICTURES
 
 
 def may_have_pages(path: str | os.PathLike) -> bool:
     """Whether a file starts like a TIFF or a PDF. No decoder is run."""
-    return sniff.sniff(_head(Path(path))) in sniff.PAGED
+    return sniff.sniff(head_of(Path(path))) in sniff.PAGED
 
 
 def _isolated(function: Callable[[Any], Result], form: str | bytes) -> Result:
@@ -120,7 +117,7 @@ def _isolated(function: Callable[[Any], Result], form: str | bytes) -> Result:
 
 
 def _decode_file(form: str | bytes, crop: Crop | None, page: int) -> Decoded:
-    with _opened(form) as (stream, kind):
+    with opened(form) as (stream, kind):
         if kind == "SVG":
             from logoseek.indexer.decode.svg import decode_svg
 
@@ -134,61 +131,12 @@ def _decode_file(form: str | bytes, crop: Crop | None, page: int) -> Decoded:
 
 
 def _count_pages(form: str | bytes) -> int:
-    with _opened(form) as (stream, kind):
+    with opened(form) as (stream, kind):
         if kind == "PDF":
             from logoseek.indexer.decode.pdf import count_pages
 
             return count_pages(stream)
+        from logoseek.indexer.decode.tiff import page_offsets
+
         with guarded(CODECS[kind]):
-            return len(tiff_pages(open_image(stream, kind)))
-
-
-@contextmanager
-def _opened(form: str | bytes) -> Iterator[tuple[IO[bytes], str]]:
-    with io.BytesIO(form) if isinstance(form, bytes) else _open_file(Path(form)) as stream:
-        head = stream.read(sniff.HEAD_BYTES)
-        if len(head) < sniff.HEAD_BYTES:
-            yield io.BytesIO(head), sniff.readable(head)
-        else:
-            limits.check_bytes(stream.seek(0, os.SEEK_END))
-            stream.seek(0)
-            yield stream, sniff.readable(head)
-
-
-def _open_file(path: Path) -> IO[bytes]:
-    """Pipes and devices are refused unopened, since opening one can block for ever."""
-    try:
-        mode = path.stat().st_mode
-        if stat.S_ISREG(mode):
-            return path.open("rb")
-    except FileNotFoundError:
-        raise PictureError("there is no such file") from None
-    except (OSError, ValueError) as error:
-        raise PictureError(f"the file cannot be read ({getattr(error, 'strerror', error)})") from None
-    raise PictureError("this is a folder, not a file" if stat.S_ISDIR(mode) else "this is not a regular file")
-
-
-def _head(path: Path) -> bytes:
-    try:
-        with _open_file(path) as stream:
-            return stream.read(sniff.HEAD_BYTES)
-    except (PictureError, OSError):
-        return b""
-
-
-def _read(stream: Any) -> bytes:
-    """The whole of a file that can seek, wherever it stands, as Pillow takes it. Otherwise what is left."""
-    data = io.BytesIO()
-    try:
-        if hasattr(stream, "seekable") and stream.seekable():
-            if isinstance(stream, io.BytesIO | io.BufferedReader | io.FileIO):
-                limits.check_bytes(stream.seek(0, os.SEEK_END))
-            stream.seek(0)
-        while piece := stream.read(READ_STEP):
-            data.write(piece)
-            limits.check_bytes(data.tell())
-    except PictureError:
-        raise
-    except (OSError, ValueError, TypeError, EOFError) as error:
-        raise PictureError(f"the file cannot be read ({error})") from error
-    return data.getvalue()
+            return len(page_offsets(stream))

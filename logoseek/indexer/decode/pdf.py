@@ -5,10 +5,10 @@ from __future__ import annotations
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import closing, contextmanager
 from mmap import ACCESS_READ, mmap
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -17,6 +17,7 @@ from PIL import Image
 from logoseek import memory
 from logoseek.errors import PictureError
 from logoseek.indexer.decode import limits
+from logoseek.indexer.decode.files import identity
 from logoseek.indexer.decode.view import Box, Crop, Decoded, View, canvas, extent, look
 
 STREAM = re.compile(rb"stream(?<!endstream)\r?\n")
@@ -27,43 +28,97 @@ UNPACKING_STEP = 1 << 10
 BYTES_PER_IMAGE_PIXEL = 6
 PAPER_WHITE = 250
 PAPER_SHARE = 0.95
+MOST_BYTES_KEPT = 64 << 20
+NOTICE = re.compile(r"Adobe.*Illustrator.*PDF|PDF.*Adobe.*Illustrator", re.DOTALL)
+ENGLISH_NOTICE = re.compile(r"saved\s+without\s+PDF\s+Content", re.IGNORECASE)
+NOTICE_CHARACTERS = 600
 
-_last_checked: int | None = None
-"""A long document is opened once for each page, and need not be scanned each time."""
+
+class _Source(io.RawIOBase):
+    """Stands for a file, so that PDFium can keep a document while the file is closed and opened again."""
+
+    stream: Any = None
+    bytes_read = 0
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self.stream.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        self.bytes_read += len(buffer)
+        return self.stream.readinto(buffer)
+
+
+class _LastDocument:
+    """Pages are asked for one at a time, and checking and parsing the whole file for each would be quadratic."""
+
+    def __init__(self) -> None:
+        self._key: Hashable = None
+        self._source = _Source()
+        self._document: pdfium.PdfDocument | None = None
+
+    @contextmanager
+    def opened(self, stream: IO[bytes]) -> Iterator[pdfium.PdfDocument]:
+        if (key := identity(stream)) != self._key:
+            self._close()
+            _check_streams(
+                stream.getvalue() if isinstance(stream, io.BytesIO) else mmap(stream.fileno(), 0, access=ACCESS_READ)
+            )
+            self._key = key
+        self._source.stream, keep = stream, False
+        try:
+            if self._document is None:
+                with memory.capped(limits.MAX_DRAWING_MEMORY):
+                    self._document = pdfium.PdfDocument(self._source)
+            limits.check_pages(len(self._document))
+            yield self._document
+            # PDFium holds on to all that it has read.
+            keep = len(self._document) > 1 and self._source.bytes_read < MOST_BYTES_KEPT
+        except pdfium.PdfiumError as error:
+            locked = "password" in str(error).lower()
+            raise PictureError("the PDF needs a password" if locked else "the PDF is damaged or cut off") from error
+        finally:
+            if not keep:
+                self._close()
+            self._source.stream = None
+
+    def _close(self) -> None:
+        if self._document is not None:
+            self._document.close()
+        self._document, self._source.bytes_read = None, 0
+
+
+_last = _LastDocument()
 
 
 def decode_pdf(stream: IO[bytes], crop: Crop | None, page: int) -> Decoded:
-    with _document(stream) as document:
+    with _last.opened(stream) as document:
         limits.check_page(page, len(document))
         with memory.capped(limits.MAX_DRAWING_MEMORY):
             sheet = document[page]
             cost = _image_pixels(sheet) * BYTES_PER_IMAGE_PIXEL
+            if _is_illustrators_notice(document, sheet):
+                raise PictureError(
+                    "the Illustrator file was saved without PDF content: save it with Create PDF Compatible File"
+                )
         with memory.reserved(cost), memory.capped(limits.MAX_DRAWING_MEMORY + cost), closing(sheet):
             return look(_Sheet(sheet).render, sheet.get_size(), crop, len(document))
 
 
 def count_pages(stream: IO[bytes]) -> int:
-    with _document(stream) as document:
+    with _last.opened(stream) as document:
         return len(document)
 
 
-@contextmanager
-def _document(stream: IO[bytes]) -> Iterator[pdfium.PdfDocument]:
-    global _last_checked
-    data = stream.getvalue() if isinstance(stream, io.BytesIO) else mmap(stream.fileno(), 0, access=ACCESS_READ)
-    if (checksum := zlib.crc32(data)) != _last_checked:
-        _check_streams(data)
-        _last_checked = checksum
-    del data
-    try:
-        with memory.capped(limits.MAX_DRAWING_MEMORY):
-            document = pdfium.PdfDocument(stream)
-        with closing(document):
-            limits.check_pages(len(document))
-            yield document
-    except pdfium.PdfiumError as error:
-        locked = "password" in str(error).lower()
-        raise PictureError("the PDF needs a password" if locked else "the PDF is damaged or cut off") from error
+def _is_illustrators_notice(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> bool:
+    """In place of the artwork there is only a text, in the program's language, that names Illustrator and PDF."""
+    if any(
+        each.type not in (pdfium.raw.FPDF_PAGEOBJ_TEXT, pdfium.raw.FPDF_PAGEOBJ_FORM) for each in page.get_objects()
+    ):
+        return False
+    with closing(page.get_textpage()) as layer:
+        text = layer.get_text_range()[:NOTICE_CHARACTERS]
+    by_illustrator = "Illustrator" in document.get_metadata_value("Creator")
+    return bool((NOTICE if by_illustrator else ENGLISH_NOTICE).search(text))
 
 
 class _Sheet:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from logoseek import memory
-from logoseek.errors import PictureError
-from logoseek.indexer.decode.frames import fullest_frame, tiff_pages
-from logoseek.indexer.decode.limits import check_page, check_size
-from logoseek.indexer.decode.pillow import CODECS, guarded, open_image, without_metadata
+from logoseek.indexer.decode import repairs
+from logoseek.indexer.decode.animation import fullest_frame
+from logoseek.indexer.decode.limits import check_page
+from logoseek.indexer.decode.photoshop import flattened
+from logoseek.indexer.decode.pillow import CODECS, guarded, open_image, without_pixel_limit
 from logoseek.indexer.decode.srgb import STRIP_PIXELS, eight_bit, to_srgb
 from logoseek.indexer.decode.view import LONG_SIDE, Box, Crop, Decoded, View, look, window
 
@@ -25,7 +26,8 @@ ANIMATED = {"GIF", "PNG", "WEBP", "AVIF"}
 ANIMATION_BYTES_PER_PIXEL = 24
 FAX_STRETCH = (1.2, 4.2)
 PREMULTIPLIED = {"RGBA": "RGBa", "LA": "La"}
-GREY_STEPS = {"L;2": 85, "L;4": 17}
+PNG_DEPTH_AT = 24
+Result = TypeVar("Result")
 
 # For each EXIF orientation: whether the stored picture is transposed, and then mirrored and flipped, to be upright.
 TURNS = {
@@ -97,40 +99,51 @@ class Raster:
 
 
 def decode_raster(stream: IO[bytes], kind: str, crop: Crop | None, page: int) -> Decoded:
-    try:
-        with opened(stream, kind, page) as (raster, pages):
-            return look(raster.render, raster.size, crop, pages)
-    except PictureError as error:
-        if kind != "PNG" or "MAX_TEXT" not in str(error):
-            raise
-    return decode_raster(without_metadata(stream), kind, crop, page)
+    return with_raster(stream, kind, page, lambda raster, pages: look(raster.render, raster.size, crop, pages))
+
+
+def with_raster(stream: IO[bytes], kind: str, page: int, use: Callable[[Raster, int], Result]) -> Result:
+    """Call `use` on a page of a file and the number of pages, with the memory to decode it reserved."""
+    with guarded(CODECS[kind]):
+        if kind == "TIFF":
+            from logoseek.indexer.decode.tiff import opened_at
+
+            stream, pages = opened_at(stream, page)
+            with without_pixel_limit(), _raster(stream, kind) as raster:
+                return use(raster, pages)
+        check_page(page, 1)
+        try:
+            with _raster(stream, kind) as raster:
+                return use(raster, 1)
+        except (SyntaxError, ValueError, OSError):
+            if kind != "PNG":
+                raise
+        with _raster(repairs.png_without_metadata(stream), kind) as raster:
+            return use(raster, 1)
 
 
 @contextmanager
-def opened(stream: IO[bytes], kind: str, page: int = 0) -> Iterator[tuple[Raster, int]]:
-    """A page of a file and the number of pages, with the memory to decode it reserved."""
-    codec = CODECS[kind]
-    with guarded(codec):
-        image = open_image(stream, kind)
-        pages = tiff_pages(image) if kind == "TIFF" else [0]
-        check_page(page, len(pages))
-        if kind == "TIFF":
-            image.seek(pages[page])
-            check_size(image.size)
-        animated = kind in ANIMATED and getattr(image, "is_animated", False)
-        cost = ANIMATION_BYTES_PER_PIXEL if animated else codec.bytes_per_pixel
-        with memory.reserved(image.width * image.height * cost):
-            try:
-                if kind == "JPEG":
-                    yield Raster(image, lambda: open_image(stream, kind)), 1
-                else:
-                    _rescale_transparent_colour(image)
-                    picture = fullest_frame(image) if animated else image
-                    picture.load()
-                    yield Raster(picture), len(pages)
-            finally:
-                # A traceback would keep the pixels alive after their reservation has ended.
-                Image.Image.close(image)
+def _raster(stream: IO[bytes], kind: str) -> Iterator[Raster]:
+    image = open_image(stream, kind)
+    animated = kind in ANIMATED and getattr(image, "is_animated", False)
+    cost = ANIMATION_BYTES_PER_PIXEL if animated else CODECS[kind].bytes_per_pixel
+    with memory.reserved(image.width * image.height * cost):
+        try:
+            if kind == "JPEG":
+                ended = repairs.jpeg_with_end_marker(stream)
+                image = image if ended is stream else open_image(ended, kind)
+                yield Raster(image, lambda: open_image(ended, kind))
+            elif kind == "PSD":
+                yield Raster(image := flattened(image, stream))
+            else:
+                if kind == "PNG" and "transparency" in image.info:
+                    _rescale_transparent_colour(image, stream)
+                picture = fullest_frame(image) if animated else image
+                picture.load()
+                yield Raster(repairs.without_unused_alpha(picture))
+        finally:
+            # A traceback would keep the pixels alive after their reservation has ended.
+            Image.Image.close(image)
 
 
 def whole(image: Image.Image) -> np.ndarray:
@@ -177,11 +190,11 @@ def _pixel_aspect(image: Image.Image) -> float:
     return 1
 
 
-def _rescale_transparent_colour(image: Any) -> None:
+def _rescale_transparent_colour(image: Image.Image, png: IO[bytes]) -> None:
     """Pillow brings a PNG's samples to 8 bits, but leaves the one transparent colour at the file's depth."""
-    if image.format == "PNG" and "transparency" in image.info:
-        packing, colour = image.tile[0].args, image.info["transparency"]
-        if packing == "RGB;16B":
-            image.info["transparency"] = tuple(sample >> 8 for sample in colour)
-        elif packing in GREY_STEPS and colour * GREY_STEPS[packing] <= 255:
-            image.info["transparency"] = colour * GREY_STEPS[packing]
+    png.seek(PNG_DEPTH_AT)
+    depth, colour = png.read(1)[0], image.info["transparency"]
+    if image.mode == "RGB" and depth == 16:
+        image.info["transparency"] = tuple(sample >> 8 for sample in colour)
+    elif image.mode == "L" and colour < 1 << depth:
+        image.info["transparency"] = colour * 255 // ((1 << depth) - 1)

@@ -26,6 +26,15 @@ SIGNATURES = {
     "PSD": rb"8BPS\0\x01",
     "EPS": rb"%!PS|\xc5\xd0\xd3\xc6",
     "JXL": rb"\xff\x0a|\0\0\0\x0cJXL ",
+    "PSB": rb"8BPS\0\x02",
+    # What is left of a signature after a transfer as text, a cut, or a stray or changed byte.
+    "DAMAGED_PNG": rb".{0,8}(?:\x89PN|PNG[\r\n]+\x1a|\xbdPNG)|.{4,24}\0\0[\r\n]{1,2}IHDR",
+    "DAMAGED_JPEG": rb".{2,24}(?:JFIF|Exif)\0|\xff\xd8",
+    "DAMAGED_GIF": rb".{0,4}GIF8[79]a|GIF8",
+    "DAMAGED_WebP": rb".{4,24}WEBPVP8",
+    "DAMAGED_TIFF": rb".{1,4}(?:II\*\0|MM\0\*)",
+    "DAMAGED_BMP": rb"BM....\0\0\0\0",
+    "DAMAGED_Photoshop": rb"8BPS",
 }
 SIGNATURE = re.compile(b"|".join(b"(?P<%b>%b)" % (k.encode(), v) for k, v in SIGNATURES.items()), re.DOTALL)
 GZIP = b"\x1f\x8b"
@@ -37,8 +46,10 @@ REFUSALS = {
     "HTML": "the file is a web page, not a picture",
     "EPS": "PostScript (EPS, or Illustrator without PDF compatibility) is not read: save it as PDF or SVG",
     "JXL": "JPEG XL is not read: save it as PNG",
+    "PSB": "Photoshop's large document format is not read: save it as PSD or PNG",
+    **{kind: f"the {kind[8:]} file is damaged or cut off at its start" for kind in SIGNATURES if "DAMAGED" in kind},
     "LFS": "the file is a Git LFS pointer, not the picture itself",
-    "UNKNOWN": "the file is not a picture in a format that logoseek reads",
+    "UNKNOWN": "the file is damaged, or is not a picture in a format that logoseek reads",
 }
 NOT_PICTURES = {"EMPTY", "HTML", "LFS", "UNKNOWN"}
 PAGED = {"TIFF", "PDF"}

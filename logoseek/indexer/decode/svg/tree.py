@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import base64
+import binascii
 import gzip
 import html
 import io
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from urllib.parse import unquote_to_bytes
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -16,13 +19,16 @@ from logoseek.indexer.decode import limits
 from logoseek.indexer.decode.sniff import GZIP
 
 SVG_NAMESPACE = "http://www.w3.org/2000/svg"
+HTML_NAMESPACE = "http://www.w3.org/1999/xhtml"
 DECLARATION = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
 FRAGMENT = re.compile(r"#[^/\\]+")
-REFERENCE = re.compile(r"""url\(\s*["']?#([^)"'\s]+)""")
+REFERENCE = re.compile(r"""url\(\s*["']?#((?<="#)[^"]+|[^)"'\s]+)""")
 OWN_ENTITY = re.compile(r"&(?!#|(?:amp|lt|gt|quot|apos);)")
 MAX_ATTRIBUTES = 5 * limits.MAX_SVG_ELEMENTS
 MAX_DRAWN = 5 * limits.MAX_SVG_ELEMENTS
 IMAGES = ("image", "feImage")
+DROPPED = ("xmlns", "requiredFeatures")
+"""Browsers ignore `requiredFeatures`, and resvg does not."""
 
 
 @dataclass
@@ -33,6 +39,16 @@ class Allowance:
     elements: int = 0
     attributes: int = 0
     links: int = 0
+    undrawable: dict[Element, str] = field(default_factory=dict)
+
+    def count(self, attributes: int) -> None:
+        """Count one more element."""
+        self.elements += 1
+        self.attributes += attributes
+        if self.elements > limits.MAX_SVG_ELEMENTS or self.attributes > MAX_ATTRIBUTES:
+            raise PictureError(
+                f"the SVG is past the limit of {limits.MAX_SVG_ELEMENTS:,} elements and {MAX_ATTRIBUTES:,} attributes"
+            )
 
     def spend(self, length: int) -> None:
         self.length += length
@@ -50,8 +66,21 @@ def parse(data: bytes, used: Allowance) -> Element:
         raise PictureError(f"the SVG is damaged or cut off ({error})") from error
     if root.tag != "svg":
         raise PictureError("the file's root element is not <svg>")
-    _check_repeats(root)
     return root
+
+
+def payload(uri: str) -> bytes:
+    """The content of a data: URI."""
+    header, _, body = uri.partition(",")
+    data = unquote_to_bytes(body)
+    try:
+        return base64.b64decode(data + b"==") if header.rstrip().lower().endswith("base64") else data
+    except binascii.Error:
+        raise PictureError("a picture embedded in the SVG is cut off") from None
+
+
+def elements_by_id(root: Element) -> dict[str, Element]:
+    return {element.attrib["id"]: element for element in reversed(list(root.iter())) if "id" in element.attrib}
 
 
 def _text(data: bytes) -> str:
@@ -65,7 +94,7 @@ class _Reader:
         self._used = used
         self._builder = TreeBuilder()
         self._open: list[str] = []
-        self._svg_prefixes = {"", "svg"}
+        self._known_prefixes = {"", "svg"}
         self._references = 0
         self._longest_entity = 0
 
@@ -92,24 +121,19 @@ class _Reader:
         self._used.spend(growth * self._references)
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
-        self._used.elements += 1
-        self._used.attributes += len(attributes)
-        if self._used.elements > limits.MAX_SVG_ELEMENTS or self._used.attributes > MAX_ATTRIBUTES:
-            raise PictureError(
-                f"the SVG is past the limit of {limits.MAX_SVG_ELEMENTS:,} elements and {MAX_ATTRIBUTES:,} attributes"
-            )
+        self._used.count(len(attributes))
         if len(self._open) >= limits.MAX_SVG_DEPTH:
             raise PictureError(f"the SVG's elements nest deeper than the limit of {limits.MAX_SVG_DEPTH}")
         kept, target = {}, None
         for key, value in attributes.items():
             if key == "href" or key.endswith(":href"):
                 target = attributes.get("href", value).strip()
-            elif key == "xml:space" or (":" not in key and key != "xmlns"):
+            elif key == "xml:space" or (":" not in key and key not in DROPPED):
                 kept[key] = value
-            elif value == SVG_NAMESPACE:
-                self._svg_prefixes.add(key.partition(":")[2])
+            elif value in (SVG_NAMESPACE, HTML_NAMESPACE):
+                self._known_prefixes.add(key.partition(":")[2])
         prefix, _, tag = name.rpartition(":")
-        if prefix not in self._svg_prefixes or not tag:
+        if prefix not in self._known_prefixes or not tag:
             tag = "metadata"
         if target is not None:
             if (tag in IMAGES and target[:5].lower() == "data:") or (tag != "image" and FRAGMENT.fullmatch(target)):
@@ -120,9 +144,9 @@ class _Reader:
         self._builder.start(tag, kept)
 
 
-def _check_repeats(root: Element) -> None:
-    """Count elements as often as they are drawn, through <use>, masks, patterns and the like."""
-    by_id = {element.attrib["id"]: element for element in reversed(list(root.iter())) if "id" in element.attrib}
+def check_repeats(root: Element) -> None:
+    """Count elements as often as they are drawn, through <use>, masks and the like, and drop dangling references."""
+    by_id = elements_by_id(root)
     drawn: dict[Element, int] = {}
 
     def count(element: Element, depth: int) -> int:
@@ -137,6 +161,9 @@ def _check_repeats(root: Element) -> None:
             if target[1:] not in by_id:
                 # resvg would take an feImage's dangling fragment for a file name.
                 del element.attrib["href"]
+        if names and any(name not in by_id for name in REFERENCE.findall(element.get("filter", ""))):
+            # resvg would leave the element out, where a browser leaves out the filter.
+            del element.attrib["filter"]
         for inner in (*element, *(by_id[name] for name in names if name in by_id)):
             total += count(inner, depth + 1)
         if total > MAX_DRAWN:

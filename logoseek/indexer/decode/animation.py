@@ -1,35 +1,16 @@
-"""The pages of a TIFF, and the frame that stands for an animation."""
+"""The frame that stands for an animation."""
 
 from __future__ import annotations
-
-import itertools
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from logoseek.indexer.decode.limits import check_pages
+from logoseek.indexer.decode.limits import check_size
 
-SUBFILE_TYPE = 254
-THUMBNAIL_OR_MASK = 0b101
 MAX_FRAMES = 300
 MAX_ANIMATION_PIXELS = 150_000_000
 SKETCH_SIDE = 96
 CLEARLY_FULLER = 1.03
-
-
-def tiff_pages(image: Any) -> list[int]:
-    """The frame number of each page. Thumbnails and masks are frames too, but not pages."""
-    pages = []
-    for frame in itertools.count():
-        try:
-            image.seek(frame)
-        except EOFError:
-            break
-        check_pages(frame + 1)
-        if not image.tag_v2.get(SUBFILE_TYPE, 0) & THUMBNAIL_OR_MASK:
-            pages.append(frame)
-    return pages or [0]
 
 
 def fullest_frame(image: Image.Image) -> Image.Image:
@@ -43,6 +24,7 @@ def fullest_frame(image: Image.Image) -> Image.Image:
             image.seek(frame)
         except EOFError:
             break
+        check_size(image.size)
         picture = image.convert("RGBA")
         if (outline := _outline(picture)) > CLEARLY_FULLER * most:
             best, most = picture, outline
