@@ -139,6 +139,14 @@ PAIRS = {
         ),
         page(RAMP.format("linear", "") + RAMPED),
     ),
+    "references": (
+        page(
+            f'<filter id="f"><feFlood flood-color="#0a0"/></filter><clipPath id="c">{GREEN}</clipPath>'
+            f"""<mask id="m">{GROUND.replace("#0a0", "#808080")}</mask><path d="M0 0h240v240H0z" class="a"/>""",
+            '.a {filter: url("#f"); clip-path: url(#c); mask: url(#m)}',
+        ),
+        filled("#00aa0080"),
+    ),
     "odd id": (
         page(RAMP.format("linear", "").replace('"g"', '"é (1)"') + box(), "rect {fill: url('#%C3%A9 (1)')}"),
         page(RAMP.format("linear", "") + RAMPED),

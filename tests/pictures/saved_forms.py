@@ -149,16 +149,23 @@ def long_history():
     return saved(mark(), pnginfo=text)
 
 
-def photoshop(planes=None, mode=3, layers=0, packed=False, resources=b""):
+def photoshop(planes=None, mode=3, layers=0, packed=False, resources=b"", palette=b""):
     """A flattened copy alone. Of the layers there is only their count, whose sign tells of transparency."""
     planes = planes or clean().split()
-    header = b"8BPS" + struct.pack(">H6xHIIHHII", 1, len(planes), SIDE, SIDE, 8, mode, 0, len(resources)) + resources
+    header = b"8BPS" + struct.pack(">H6xHIIHHI", 1, len(planes), SIDE, SIDE, 8, mode, len(palette)) + palette
+    header += struct.pack(">I", len(resources)) + resources
     header += struct.pack(">IIh2x", 8, 4, layers) if layers else bytes(4)
     pixels = b"".join(plane.tobytes() for plane in planes)
     if not packed:
         return header + bytes(2) + pixels
     runs = b"".join(bytes([119]) + pixels[at : at + 120] for at in range(0, len(pixels), 120))
     return header + b"\0\1" + struct.pack(">H", SIDE + 2) * (SIDE * len(planes)) + runs
+
+
+def indexed_photoshop():
+    image = clean().quantize(16)
+    colours = bytes(image.getpalette()).ljust(768, b"\0")
+    return photoshop([image], 2, palette=colours[::3] + colours[1::3] + colours[2::3])
 
 
 def selection():
@@ -217,6 +224,7 @@ SAME_COLOURS = {
     "cmyk photoshop with a selection": lambda: photoshop(
         [*ImageChops.invert(clean().convert("CMYK")).split(), selection()], 4, packed=True
     ),
+    "indexed photoshop": indexed_photoshop,
     "lab photoshop": lambda: photoshop(clean().convert("LAB").split(), 9),
     "tiff with a selection": lambda: with_selection("RGB"),
     "packed tiff with a selection": lambda: with_selection("RGB", compression="tiff_lzw"),

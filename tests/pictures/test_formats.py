@@ -181,6 +181,8 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(options):
         for length in [len(data) - 9, *markers]:
             with pytest.raises(PictureError, match="cut off"):
                 decode(data[:length])
+        with pytest.raises(PictureError, match="cut off"):
+            decode(data[: len(data) * 3 // 4] + bytes(len(data)))
 
 
 @pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "TIFF"])

@@ -17,6 +17,9 @@ from logoseek.indexer.decode.pillow import open_image
 PNG_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT")
 PNG_TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
 END_OF_IMAGE = b"\xff\xd9"
+ZERO_FILL = bytes(512)
+"""What an unfinished download leaves in a file that was given its full length beforehand."""
+CHECKED_SIZE = (2048, 2048)
 PROGRESSIVE_FRAME = b"\xff\xc2"
 SCAN_HEADER = re.compile(rb"\xff\xda\0(?:\x08(.)..|\x0a(.).{4}|\x0c(.).{6}|\x0e(.).{8})(.)(.)(.)", re.DOTALL)
 TIFF_EXTRA_SAMPLES = 338
@@ -44,10 +47,12 @@ def jpeg_with_end_marker(jpeg: IO[bytes]) -> IO[bytes]:
     data = jpeg.read().removesuffix(b"\xff")
     if data.find(END_OF_IMAGE, first_scan) >= 0:
         return jpeg
+    if data.endswith(ZERO_FILL):
+        data = data.rstrip(b"\0") + b"\0"
     scans = data[data.rfind(PROGRESSIVE_FRAME, 0, first_scan) :]
     if header.info.get("progressive") and _finished_coefficients(scans) < 64 * len(header.getbands()):
         raise EOFError("truncated")
-    if len({zlib.crc32(open_image(io.BytesIO(data + _noise(seed)), "JPEG").tobytes()) for seed in range(3)}) > 1:
+    if len({_checksum(data + _noise(seed)) for seed in range(3)}) > 1:
         raise EOFError("truncated")
     return io.BytesIO(data + END_OF_IMAGE)
 
@@ -62,6 +67,12 @@ def _finished_coefficients(scans: bytes) -> int:
     """How many coefficients of all components a progressive JPEG's scans bring to their last bit."""
     headers = (b"".join(groups) for groups in SCAN_HEADER.findall(scans))
     return sum(components * (last - first + 1) for components, first, last, bits in headers if bits & 15 == 0)
+
+
+def _checksum(jpeg: bytes) -> int:
+    image = open_image(io.BytesIO(jpeg), "JPEG")
+    image.draft(None, CHECKED_SIZE)
+    return zlib.crc32(image.tobytes())
 
 
 def _noise(seed: int) -> bytes:

@@ -74,11 +74,17 @@ def _colour(tokens: Tokens, context: Context) -> str:
 _plain_paint = _one_of("none currentColor context-fill context-stroke", _colour)
 
 
+def _link(fragment: str) -> str:
+    """Quoted only if it must be, since resvg takes no quotes in `filter`."""
+    name = unquote(fragment)
+    return f'url("{name}")' if {*name} & {*" ()'"} else f"url({name})"
+
+
 def _paint(tokens: Tokens, context: Context) -> str:
     if (target := values.url(tokens[0])) is None:
         return _plain_paint(tokens, context)
     fallback = _plain_paint(tokens[1:], context) if tokens[1:] else "none"
-    return f'url("{unquote(target)}") {fallback}' if target.startswith("#") else fallback
+    return f"{_link(target)} {fallback}" if target.startswith("#") else fallback
 
 
 def _number(tokens: Tokens, context: Context) -> str:
@@ -112,7 +118,7 @@ def _reference(tokens: Tokens, context: Context) -> str:
         return _one_of("none")(tokens, context)
     if target.startswith("data:"):
         raise UndrawableError("CSS mask picture")
-    return f'url("{unquote(target)}")' if target.startswith("#") else "none"
+    return _link(target) if target.startswith("#") else "none"
 
 
 def _filter(tokens: Tokens, context: Context) -> str:
