@@ -129,10 +129,7 @@ class Environment:
 
     def read(self) -> Transaction:
         with no_fork.lock:
-            if self.writable:
-                transaction = Transaction(self.lmdb, self.tables)
-            else:  # Releases that write format 1 know nothing of leases.
-                transaction = LeasedTransaction(self.lmdb, self.tables, self._leases, honoured=self.format != 1)
+            transaction = Transaction(self) if self.writable else LeasedTransaction(self, self._leases)
             self._transactions.add(transaction)
             return transaction
 
@@ -148,7 +145,7 @@ class Environment:
             self._cover_pages()
 
     def _begin_writing(self) -> Transaction:
-        transaction = Transaction(self.lmdb, self.tables, write=True)
+        transaction = Transaction(self, write=True)
         self._transactions.add(transaction)
         if transaction.id != self.lmdb.info()["last_txnid"] + 1:  # The lock file is that of other records.
             transaction.close()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import lmdb
 
@@ -13,6 +13,9 @@ from logoseek.errors import StoreError
 from logoseek.store.codec import Buffer
 from logoseek.store.forks import no_fork
 from logoseek.store.leases import LEASE_SECONDS, REUSE_LAG, Leases
+
+if TYPE_CHECKING:
+    from logoseek.store.environment import Environment
 
 MAIN = ""
 """The name here of LMDB's unnamed table."""
@@ -42,10 +45,10 @@ class Transaction:
     copies = False
     """Whether values are copied. If not, they are views that die with the transaction."""
 
-    def __init__(self, environment: lmdb.Environment, tables: dict[str, Any], *, write: bool = False) -> None:
-        self._environment, self._tables = environment, tables
+    def __init__(self, environment: Environment, *, write: bool = False) -> None:
+        self._environment, self._tables = environment, environment.tables
         self._cursors: set[Any] = set()
-        self._raw: Any = environment.begin(write=write, buffers=not self.copies)  # type: ignore[call-overload]
+        self._raw: Any = environment.lmdb.begin(write=write, buffers=not self.copies)  # type: ignore[call-overload]
         self.id: int = self._raw.id()
 
     def __enter__(self) -> Self:
@@ -111,7 +114,8 @@ class Transaction:
         self._raw.drop(self._tables[table], delete=False)
 
     def create_tables(self, names: Iterable[str]) -> None:
-        self._tables = self._tables | {name: self._environment.open_db(name.encode(), self._raw) for name in names}
+        created = {name: self._environment.lmdb.open_db(name.encode(), self._raw) for name in names}
+        self._tables = self._tables | created
 
     def commit(self) -> None:
         self._raw.commit()
@@ -122,10 +126,11 @@ class LeasedTransaction(Transaction):
 
     copies = True
 
-    def __init__(self, environment: lmdb.Environment, tables: dict[str, Any], leases: Leases, honoured: bool) -> None:
+    def __init__(self, environment: Environment, leases: Leases) -> None:
+        honoured = environment.format != 1  # The release that writes format 1 knows nothing of leases.
         self._leases, self._deadline = leases, 0.0
         while True:
-            super().__init__(environment, tables)
+            super().__init__(environment)
             self._seconds = LEASE_SECONDS if leases.take(self.id) and honoured else 0.0
             try:
                 return self.verify()
@@ -140,7 +145,7 @@ class LeasedTransaction(Transaction):
 
     def verify(self) -> None:
         now = time.monotonic()
-        next_writer = self._environment.info()["last_txnid"] + 1 - self._raw.id()
+        next_writer = self._environment.lmdb.info()["last_txnid"] + 1 - self._raw.id()
         if 0 < next_writer < REUSE_LAG:
             self._deadline = now + self._seconds
         elif next_writer != REUSE_LAG or time.monotonic() >= self._deadline:

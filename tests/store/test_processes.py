@@ -126,6 +126,11 @@ assert (statuses, len(index), index.check()) == ({0}, 320, [])
     finish(start(script, folder))
 
 
+def test_a_snapshot_keeps_its_file_open(folder):
+    with Store(folder).read() as snapshot:
+        assert snapshot.number("m001") == 1
+
+
 def swap_folder(folder, other):
     shutil.rmtree(folder)
     other.rename(folder)
