@@ -128,7 +128,7 @@ def parse_where(terms: Sequence[str]) -> dict[str, Any]:
     operators: dict[str, dict[str, Any]] = {}
     for term in terms:
         match = _TERM.fullmatch(term)
-        if not match or not match[1].strip() or not match[3].strip():
+        if not match or not match[1].strip() or not match[3].replace(",", "").strip():
             raise UsageError(f"{term!r} is not a filter; write FIELD=VALUE, or use !=, <, <=, > or >=")
         field, operator, text = match[1].strip(), match[2], match[3].strip()
         wanted = operators.setdefault(field, {})

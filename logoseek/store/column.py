@@ -13,7 +13,7 @@ from logoseek.values import Kind, Span, Value, fold, items, pad_code, spans
 from logoseek.where import AmbiguousDate, AnyOf, Between, Condition, UnknownField
 
 _WILDCARD = re.compile(r"(?<!\[)\*|\*(?!\])")
-_SPECIAL = re.compile(r"[*,\\]")
+_SPECIAL = re.compile(r"[*\\]|\d,\d")
 
 
 def _named(words: str) -> re.Pattern:

@@ -201,7 +201,7 @@ def test_a_value_is_absent_only_if_every_shard_lacks_it(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("term", ["class", "=9", "class=", "filed>=last week", "filed<2001-13-01"])
+@pytest.mark.parametrize("term", ["class", "=9", "class=", "class=,", "filed>=last week", "filed<2001-13-01"])
 def test_bad_terms_are_refused(term):
     with pytest.raises(UsageError):
         parse_where([term])
