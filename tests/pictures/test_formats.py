@@ -287,6 +287,7 @@ def test_a_cut_off_file_is_named_as_such(format):
             {},
             "no flattened copy",
         ),
+        (b"8BPS" + struct.pack(">H6xHIIHH", 1, 3, 9, 9, 16, 3), {}, "16 or 32 bits"),
         (svg()[:-20], {}, "cut off"),
         ("no such file.png", {}, "no such file"),
         (".", {}, "folder"),

@@ -18,7 +18,9 @@ from logoseek.indexer.decode.view import Box, Crop, Decoded, View, canvas, exten
 
 UNSIZED_REACH = 8192
 STYLED_TAGS = {"style", "foreignObject", "set", "animate", "animateTransform"}
-PLAIN_COLOUR = re.compile(r"#(?:[\da-fA-F]{3}){1,2}|none|black|white|currentColor|url\(#[\w.-]+\)")
+PLAIN_COLOUR = re.compile(
+    r"#(?:[\da-fA-F]{3}){1,2}|rgb\(\d+(?:, ?\d+){2}\)|none|black|white|currentColor|url\(#[\w.-]+\)"
+)
 PLAIN_NUMBER, NEVER = re.compile(r"[\d.]+(?:px|%)?"), re.compile(r"(?!)")
 PLAIN = {
     **dict.fromkeys(("fill", "stroke", "color", "stop-color", "flood-color", "lighting-color"), PLAIN_COLOUR),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -24,6 +25,7 @@ from logoseek.indexer.decode.svg.values import (
     word,
 )
 
+HEX_COLOUR = re.compile(r"#[\da-fA-F]{6}")
 CSS_WIDE = {"inherit", "initial", "unset", "revert", "revert-layer"}
 FILTERS = {"blur", "brightness", "contrast", "drop-shadow", "grayscale", "hue-rotate", "invert", "opacity"}
 FILTERS |= {"saturate", "sepia"}
@@ -41,6 +43,8 @@ Parser = Callable[[Tokens, Context], str]
 @lru_cache(maxsize=4096)
 def computed(name: str, declared_as: str, text: str, context: Context) -> str | None:
     """The value of a property, which may have been declared through a shorthand. None if it is invalid."""
+    if declared_as in ("fill", "stroke") and HEX_COLOUR.fullmatch(text):
+        return text
     tokens = values.tokenize(text)
     if len(tokens) == 1 and word(tokens[0]) in CSS_WIDE:
         return word(tokens[0])

@@ -19,6 +19,8 @@ from logoseek.indexer.decode.svg.tree import SVG_NAMESPACE, payload
 from logoseek.indexer.decode.svg.values import Token, Tokens, significant, split, tokenize, url, word
 
 AMPERSAND = re.compile(r"""("[^"]*"|'[^']*')|&""")
+SIMPLE_STYLE = re.compile(r"(?:[a-z\d\s.,%:;-]|#[\dA-F]*+)*+")
+"""With no brackets, quotes or comments a style needs no parser. A traced picture has thousands of such styles."""
 CLOCK = re.compile(r"\s*[-+.\d]")
 KEYFRAME_OFFSETS = {"from": 0, "to": 100}
 
@@ -183,6 +185,9 @@ def _nested(prelude: Tokens, parent: str | None) -> str:
 
 @lru_cache(maxsize=1024)
 def _inline(style: str) -> list[Declaration]:
+    if SIMPLE_STYLE.fullmatch(style):
+        pairs = (each.split(":", 1) for each in style.split(";") if ":" in each)
+        return [Declaration(name.strip(), value) for name, value in pairs]
     return _declared(tinycss2.parse_blocks_contents(style))
 
 
