@@ -10,10 +10,10 @@ from logoseek.marks import Added, Mark, NewMark, Record
 from logoseek.results import Box, Comparison, Hit, PartialHits, Pose
 
 if TYPE_CHECKING:
-    from logoseek.calls import compare
     from logoseek.index import Index
+    from logoseek.query.compare import compare
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Added",
     "Box",
@@ -35,7 +35,7 @@ __all__ = [
     "compare",
 ]
 
-_LAZY = {"Index": "logoseek.index", "compare": "logoseek.calls"}
+_LAZY = {"Index": "logoseek.index", "compare": "logoseek.query.compare"}
 
 
 def __getattr__(name: str) -> Any:

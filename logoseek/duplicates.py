@@ -10,18 +10,20 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from logoseek import signatures
 from logoseek.errors import LogoseekError, StoreError, UnknownMark
+from logoseek.indexer.describe import warm
 from logoseek.marks import Mark, Progress, no_progress
-from logoseek.query import tasks
 from logoseek.query.presets import resolve
-from logoseek.query.probe import Query
+from logoseek.query.probe import Query, read_query
 from logoseek.results import MATCH_SCORE, Hit
 from logoseek.store.vectors.engine import faiss
+from logoseek.workers import in_order
 
 if TYPE_CHECKING:
     from logoseek.index import Index
@@ -112,7 +114,7 @@ class _Finder:
                     yield (place, near, mark), mark.picture
 
         members = resolve("default").members
-        for (place, near, mark), query in tasks.in_order(_describe, work(), members, jobs=jobs):
+        for (place, near, mark), query in in_order(_describe, work(), jobs=jobs, warm=partial(warm, members)):
             if isinstance(query, LogoseekError):
                 raise StoreError(f"the mark {mark.id!r} cannot be described: {query}")
             yield place, near, mark, query
@@ -162,7 +164,7 @@ class _Finder:
 
 
 def _describe(png: bytes) -> Query:
-    return tasks.describe_source(resolve("default"), None, png)
+    return read_query(resolve("default"), None, png)
 
 
 def _lookup(vectors: np.ndarray) -> Any:

@@ -1,40 +1,53 @@
-"""The index that users hold: the calls of `IndexCalls` over one folder."""
+"""The index that users hold.
+
+Describing and ranking are imported on first use: counting, listing and removing marks need neither Numba nor FAISS.
+"""
 
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from logoseek.calls import Changes, IndexCalls, several
-from logoseek.errors import UnknownMark, UsageError
-from logoseek.marks import Mark, Progress, Record, no_progress
-from logoseek.store import codec
+from logoseek.errors import LogoseekError, StoreError, UnknownMark, UsageError
+from logoseek.indexer.sizes import wrong_sizes
+from logoseek.marks import Added, Mark, NewMark, Progress, Record, no_progress
+from logoseek.results import Comparison, Hit
+from logoseek.runtime import devices
 from logoseek.store.cache import ResultCache
-from logoseek.store.change import Change
-from logoseek.store.check import check
+from logoseek.store.catalogue import Catalogue, Changes
 from logoseek.store.folder import CACHE
-from logoseek.store.snapshot import Snapshot
-from logoseek.store.store import Store
+from logoseek.store.store import COMMIT_MARKS, Store
+from logoseek.where import Where, conditions
 
 if TYPE_CHECKING:
-    from logoseek.query.search import StoredSearcher
+    from concurrent.futures import Future
+
+    from logoseek.indexer.decode import Source
+    from logoseek.query.ensemble import Ensemble
+    from logoseek.query.probe import Query
+    from logoseek.query.request import Request
+    from logoseek.query.search import Found, Searcher
+
+    Preset = str | os.PathLike | Ensemble
 
 
-class Index(IndexCalls):
-    """A folder of marks that can be searched by picture. Any number of threads and processes may use it at once."""
+class Index:
+    """Marks that can be searched by picture. Any number of threads and processes may use an index at once.
+
+    The marks are kept by a catalogue and ranked by a searcher. `ShardedIndex` has its own of each, and the same calls.
+    """
 
     def __init__(
-        self, store: Store, *, readonly: bool, device: str, cache: bool, exact: bool, progress: Progress
+        self, catalogue: Catalogue, cache: ResultCache | None, *, readonly: bool, device: str, exact: bool
     ) -> None:
-        self._store, self._readonly, self._exact = store, readonly, exact
-        self._device, self._progress = device, progress
-        self._cache = ResultCache(store.folder / CACHE) if cache and store.writable else None
-        self._searcher: StoredSearcher | None = None
-        self._lock = threading.Lock()
+        self._catalogue, self._cache = catalogue, cache
+        self._readonly, self._device, self._exact = readonly, device, exact
+        self._searchers: dict[int, Searcher] = {}
+        """By process: a forked child shares neither its parent's threads nor its GPU."""
 
     @classmethod
     def open(
@@ -54,143 +67,217 @@ class Index(IndexCalls):
         """
         if create and readonly:
             raise UsageError("an index cannot be both created and read-only")
-        if device not in ("auto", "cpu"):
-            from logoseek.query.device import choose
-
-            choose(device)
-        store = Store(Path(path), create=create)
-        return cls(store, readonly=readonly, device=device, cache=cache, exact=exact, progress=progress or no_progress)
+        devices.check_name(device)
+        if device == "cuda":
+            devices.choose(device)
+        store = Store(Path(path), create=create, progress=progress or no_progress)
+        results = ResultCache(store.folder / CACHE) if cache and store.writable else None
+        index = cls(Catalogue(store, progress or no_progress), results, readonly=readonly, device=device, exact=exact)
+        if device == "cuda" and index.is_prepared():
+            index.prepare()
+        return index
 
     def close(self) -> None:
-        self._store.close()
-        self._searcher = None
+        if searcher := self._searchers.pop(os.getpid(), None):
+            searcher.close()
+        self._catalogue.close()
         if self._cache:
             self._cache.close()
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<logoseek.{type(self).__name__} {str(self.path)!r}>"
+
+    # Searching
+
+    def search(self, picture: Source, k: int = 10, **options: Any) -> list[Hit]:
+        """The best k marks, best first. `options` are the fields of `logoseek.query.request.Request`."""
+        return self._searcher.search(picture, _request(k, options))
+
+    def search_many(
+        self, pictures: Iterable[Source], k: int = 10, *, jobs: int | None = None, **options: Any
+    ) -> list[list[Hit] | LogoseekError]:
+        """Search on every core. A picture that fails has its error for an answer."""
+        return list(self.iter_search(pictures, k, jobs=jobs, **options))
+
+    def iter_search(
+        self, pictures: Iterable[Source], k: int = 10, *, jobs: int | None = None, **options: Any
+    ) -> Iterator[list[Hit] | LogoseekError]:
+        """The lazy form of `search_many`. Wrong options raise at once."""
+        self._searcher.find(request := _request(k, options), [])
+        return self._searcher.iter_search(several(pictures), request, jobs)
+
+    def search_described(self, queries: Sequence[Query], k: int = 10, **options: Any) -> list[list[Hit]]:
+        """Rank, as one batch and past the cache, queries that `describe_query` made for the same preset."""
+        return [found.hits for found in self._searcher.find(_request(k, options), queries)]
+
+    def submit(self, query: Query, request: Request) -> Future[Found]:
+        """Rank a described query on another thread, in one batch with any others that wait with the same options."""
+        return self._searcher.submit(query, request)
+
+    def compare(self, a: Source, b: Source, *, preset: Preset = "default") -> Comparison:
+        from logoseek.query.compare import compare
+
+        return compare(a, b, preset=preset, device=self._device)
+
+    def filter_warnings(self, where: Where | None) -> list[str]:
+        """A sentence for each value in a filter that no mark has, which names the nearest values."""
+        return self._catalogue.absent_values(conditions(where)) if where else []
+
+    def prepare(self, preset: Preset = "default", *, jobs: int | None = None) -> None:
+        """Compute a preset's features, build its FAISS indexes and load any GPU now, rather than on first use."""
+        self._searcher.prepare(_ensemble(preset), jobs, load=True)
+
+    def is_prepared(self, preset: Preset = "default") -> bool:
+        """Whether the marks have the features that a preset needs, so that a search need not compute them first."""
+        return self._catalogue.has_columns([column.column for column in _ensemble(preset).columns])
+
+    # Changing marks
+
+    def add(self, picture: Source, id: str | None = None, meta: dict[str, Any] | None = None, *, page: int = 0) -> str:
+        """Store a mark, in place of any with its id, and return the id. It is on disk when this returns."""
+        [added] = self._add([NewMark(picture, id, meta, page)], jobs=0)
+        if added.error:
+            raise added.error
+        return added.id
+
+    def add_many(self, items: Iterable[Source | NewMark], *, jobs: int | None = None) -> list[Added]:
+        """Add on every core. A picture that fails has an error in its result, and the rest go on."""
+        return list(self.iter_add(items, jobs=jobs))
+
+    def iter_add(self, items: Iterable[Source | NewMark], *, jobs: int | None = None) -> Iterator[Added]:
+        """The lazy form of `add_many`: each result comes, in order, once its mark is on disk."""
+        yield from self._add(several(items), jobs=jobs)
+        with suppress(StoreError):  # The marks are stored. A search that meets the same fault will report it.
+            self._refresh(jobs)
+
+    def add_records(self, records: Iterable[Record]) -> int:
+        """Store marks that are already described, such as another index's `records`. Returns how many."""
+        catalogue, remaining, count = self._writable(), iter(records), 0
+        while batch := list(islice(remaining, COMMIT_MARKS)):
+            catalogue.add(batch)
+            count += len(batch)
+        return count
+
+    def update(self, id: str, **details: Any) -> None:
+        """Replace a mark's `meta`, its `origin` or both, without describing it again."""
+        self.update_many([(id, details)])
+
+    def update_many(self, changes: Changes) -> None:
+        """Apply pairs of an id and the arguments of `update`: all of them, or none if one is wrong."""
+        self._writable().update(list(changes))
+
+    def remove(self, id: str) -> None:
+        if not self.remove_many([id]):
+            raise UnknownMark(id)
+
+    def remove_many(self, ids: Iterable[str]) -> list[str]:
+        """Remove marks in one commit, and return the ids that were there."""
+        return self._writable().remove(list(several(ids)))
+
+    # Reading and upkeep
+
     @property
     def path(self) -> Path:
-        return self._store.folder
+        return self._catalogue.folder
 
     @property
     def generation(self) -> int:
         """Grows with every change to the marks or their details, by any process."""
-        with self._store.read() as snapshot:
-            return snapshot.head.generation
+        return self._catalogue.generation()
 
-    def update_many(self, changes: Changes) -> None:
-        """Apply pairs of an id and the arguments of `update`: all of them, or none if one is wrong."""
-        changes = list(changes)
-        self._require_writable()
-        with self._store.write() as change:
-            apply_changes(change, changes)
+    def __len__(self) -> int:
+        return self._catalogue.count()
 
-    def remove_many(self, ids: Iterable[str]) -> list[str]:
-        """Remove marks in one commit, and return the ids that were there."""
-        ids = list(several(ids))
-        self._require_writable()
-        with self._store.write() as change:
-            return [id for id in ids if change.remove(id)]
+    def __contains__(self, id: object) -> bool:
+        return self._catalogue.has(id)
+
+    def __iter__(self) -> Iterator[str]:
+        return (mark.id for mark in self.marks(pictures=False))
 
     def get(self, id: str) -> Mark:
-        with self._store.read() as snapshot:
-            number = _number(snapshot, id)
-            return Mark(*snapshot.details(number), snapshot.picture(number))
+        return self._catalogue.get(id)
 
     def marks(self, *, pictures: bool = True, after: str | None = None) -> Iterator[Mark]:
         """Every mark, in the order of the ids, as the index stood when the first was asked for."""
-        with self._store.read() as snapshot:
-            for number in snapshot.listing(after):
-                yield Mark(*snapshot.details(number), snapshot.picture(number) if pictures else b"")
+        return self._catalogue.marks(pictures, after)
+
+    def marks_from(self, *, paths: Iterable[str] = (), digests: Iterable[str] = ()) -> list[Mark]:
+        """The marks, without their pictures, whose origin has one of these values as its `path` or its `digest`."""
+        return self._catalogue.marks_from(list(paths), list(digests))
 
     def records(self) -> Iterator[Record]:
         """Every mark with its stored features, oldest first, from one snapshot."""
-        with self._store.read() as snapshot:
-            for number in map(int, snapshot.live().nonzero()[0]):
-                yield snapshot.record(number)
-
-    def __len__(self) -> int:
-        with self._store.read() as snapshot:
-            return snapshot.head.count
-
-    def __contains__(self, id: object) -> bool:
-        with self._store.read() as snapshot:
-            return snapshot.number(id) is not None
+        return self._catalogue.records()
 
     def fields(self) -> list[str]:
         """The names of the metadata fields that some mark has."""
-        with self._store.read() as snapshot:
-            return snapshot.field_names()
+        return self._catalogue.fields()
 
     def info(self) -> dict[str, Any]:
-        from logoseek.query.device import choose, describe_devices
-
-        with self._store.read() as snapshot:
-            return {
-                "marks": snapshot.head.count,
-                "format": codec.FORMAT,
-                "generation": snapshot.head.generation,
-                "fields": snapshot.field_names(),
-                "features": sorted({column.partition("(")[0] for column in snapshot.head.complete}),
-                "bytes": self._store.disk_bytes(),
-                "writable": self._store.writable and not self._readonly,
-                "device": choose(self._device),
-                **describe_devices(),
-            }
+        facts = self._catalogue.info(self._device)
+        features = sorted({column.partition("(")[0] for column in facts["features"]})
+        return facts | {"features": features, "writable": facts["writable"] and not self._readonly}
 
     def check(self) -> list[str]:
         """Read everything, and return a line for each problem. A sound index gives none."""
-        return check(self._store, self._progress)
+        return [*self._catalogue.check(), *wrong_sizes(self._catalogue.feature_sizes())]
 
     def backup(self, path: str | os.PathLike) -> None:
         """Make a new or empty folder a compact copy of the index as it is now. Reading and writing may go on."""
-        self._store.backup(Path(path))
+        self._catalogue.backup(Path(path))
 
-    def _require_writable(self) -> None:
-        super()._require_writable()
-        self._store.require_writable()
+    def _writable(self) -> Catalogue:
+        if self._readonly:
+            raise StoreError(f"{self.path} was opened read-only")
+        self._catalogue.require_writable()
+        return self._catalogue
 
-    def _commit(self, records: Sequence[Record]) -> None:
-        self._store.add(records)
+    def _add(self, items: Iterable[Any], *, jobs: int | None) -> Iterator[Added]:
+        from logoseek.indexer.adding import add_all
 
-    def _spread(self, jobs: int | None) -> Callable[..., Iterator[tuple[Any, Any]]]:
-        from logoseek.query.tasks import in_order
+        return add_all(self._writable().add, items, _ensemble("default").members, self._workers(jobs), jobs)
 
-        return partial(in_order, jobs=jobs)
-
-    def is_prepared(self, preset: Any = "default") -> bool:
-        from logoseek.query.presets import resolve
-        from logoseek.query.stored import is_complete
-
-        with self._store.read() as snapshot:
-            return is_complete(snapshot, resolve(preset))
-
-    def _refresh(self) -> None:
+    def _refresh(self, jobs: int | None) -> None:
+        """Bring the default shortlist up to date, unless features would first have to be computed."""
         if self.is_prepared():
-            self.prepare()
+            self._searcher.prepare(_ensemble("default"), jobs, load=False)
 
-    def _searching(self) -> StoredSearcher:
-        with self._lock:
-            if self._searcher is None:
-                from logoseek.query.search import StoredSearcher
-                from logoseek.query.stored import Catalogue
+    def _workers(self, jobs: int | None) -> Callable[..., Iterator[tuple[Any, Any]]]:
+        from logoseek.workers import in_order
 
-                catalogue = Catalogue(self._store, exact=self._exact, progress=self._progress)
-                self._searcher = StoredSearcher(catalogue, self._cache, self._device, self._exact)
-            return self._searcher
+        return in_order
 
+    @property
+    def _searcher(self) -> Searcher:
+        process = os.getpid()
+        return self._searchers.get(process) or self._searchers.setdefault(process, self._new_searcher())
 
-def apply_changes(change: Change, changes: Changes) -> None:
-    for id, details in changes:
-        if unknown := set(details) - {"meta", "origin"}:
-            raise UsageError(f"an update sets meta or origin, not {unknown.pop()!r}")
-        number = _number(change, id)
-        _, meta, origin = change.details(number)
-        meta = details.get("meta", meta)
-        change.set_details(number, id, {} if meta is None else meta, details.get("origin", origin))
+    def _new_searcher(self) -> Searcher:
+        from logoseek.query.search import LocalSearcher
+
+        return LocalSearcher(self._catalogue, self._cache, self._device, self._exact)
 
 
-def _number(snapshot: Snapshot, id: str) -> int:
-    number = snapshot.number(id)
-    if number is None:
-        raise UnknownMark(id)
-    return number
+def several(items: Any) -> Any:
+    """Text is iterable too, and would be taken letter by letter."""
+    if isinstance(items, str | bytes | os.PathLike):
+        raise UsageError("a batch takes a list; put the one item in brackets")
+    return items
+
+
+def _request(k: int, options: dict[str, Any]) -> Request:
+    from logoseek.query.request import Request
+
+    return Request(k, **options)
+
+
+def _ensemble(preset: Preset) -> Ensemble:
+    from logoseek.query.presets import resolve
+
+    return resolve(preset)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from logoseek.indexer.describe import PARTS, describe_mark, table
+from logoseek.indexer.describe import BOXES, PARTS, describe_mark
 from logoseek.indexer.picture import Picture
 from logoseek.marks import Record
 from logoseek.query.ensemble import Shortlist
 from logoseek.query.presets import resolve
 from logoseek.query.probe import describe_query
-from logoseek.query.tables import BOXES
+from logoseek.store.features import Table
 
 if TYPE_CHECKING:
     from logoseek.index import Index
@@ -42,9 +42,8 @@ def stored(index: Index) -> Iterator[Signed]:
     """Every mark, from one snapshot, in the order of `Index.records`."""
     records, members = index.records(), shortlist().members
     while some := list(islice(records, MARKS_AT_ONCE)):
-        features = [_features(record) for record in some]
-        vectors = shortlist().vectors({m.column: table(m, [own[m.column] for own in features])[0] for m in members})
-        boxes, starts = table(BOXES, [own[PARTS] for own in features])
+        table = Table.of([BOXES, *members], [_features(record) for record in some])
+        vectors, boxes, starts = shortlist().vectors(table.columns), table.columns[PARTS], table.starts
         for record, start, end in zip(some, starts, starts[1:], strict=False):
             yield Signed(record.id, record.meta, vectors[start:end], boxes[start:end])
 

@@ -9,11 +9,10 @@ from typing import Any
 
 from logoseek.errors import LogoseekError, PictureError
 from logoseek.indexer.decode import decode
-from logoseek.indexer.picture import Picture
+from logoseek.indexer.picture import Crop, Picture
 from logoseek.query.ensemble import Ensemble
 from logoseek.query.presets import resolve
 from logoseek.query.probe import Query, describe_query
-from logoseek.query.tasks import Crop
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,14 @@ def pytest_runtest_setup(item):
             pytest.skip("no CUDA GPU")
 
 
+@pytest.fixture
+def gpu(monkeypatch):
+    """A stand-in that `auto` and `cuda` take for the GPU."""
+    from stand_in_gpu import StandInGpu
+
+    return StandInGpu().install(monkeypatch.setattr)
+
+
 @pytest.fixture(scope="session")
 def sample_paths():
     return sample.paths()

@@ -102,9 +102,9 @@ def test_distances_are_one_minus_the_cosine_whatever_the_batch(parts):
     assert unit[-1] @ member.describe(parts[-1]) > 0.995
 
     queries, marks = np.divmod(np.arange(100), 10)
-    distances = member.distances(Pairs(table, table, queries, marks, np.zeros((100, 6), np.float32)))
+    distances, similarities, _ = member.scores(Pairs(table, table, queries, marks, np.zeros((100, 6), np.float32))).T
     np.testing.assert_allclose(distances, 1 - (unit @ unit.T).ravel(), atol=2e-3)
-    np.testing.assert_allclose(member.similarities(distances), (unit @ unit.T).ravel().clip(0.01), atol=2e-3)
+    np.testing.assert_allclose(similarities, (unit @ unit.T).ravel().clip(0.01), atol=2e-3)
 
 
 @pytest.mark.system

@@ -452,7 +452,7 @@ def test_ids_are_not_exchanged_where_details_would_be_lost(registered, pngs):
 
 
 def test_an_interrupted_change_of_ids_loses_nothing_and_resumes(index, monkeypatch):
-    monkeypatch.setattr("logoseek.adding.COMMIT_MARKS", 1)
+    monkeypatch.setattr("logoseek.indexer.adding.COMMIT_MARKS", 1)
     add(index, "logos", table=table("file,owner\na.png,Acme\nb.png,Bolt\n"))
     with pytest.raises(KeyboardInterrupt):
         add(index, "logos", table=table("file,id\na.png,A\nb.png,B\n"), progress=interrupt)

@@ -10,8 +10,8 @@ import pytest
 import logoseek
 
 PACKAGE = Path(logoseek.__file__).parent
-COMMON = {"errors", "jit", "marks", "memory", "results", "where", "workers"}
-MAY_IMPORT = {"workers": set(), "indexer": set(), "store": set(), "query": {"indexer", "store", "sample"}}
+COMMON = {"errors", "marks", "memory", "results", "runtime", "values", "where", "workers"}
+MAY_IMPORT = {"runtime": set(), "indexer": {"store"}, "store": set(), "query": {"indexer", "store", "sample"}}
 
 
 def imported(file):
@@ -35,7 +35,7 @@ def test_a_layer_imports_only_those_below_it(layer):
     ("module", "unwanted"),
     [
         ("logoseek.cli", {"numpy", "numba", "cv2", "faiss"}),
-        ("logoseek.query.tasks, logoseek.query.presets", {"faiss", "torch", "ray"}),
+        ("logoseek.query.probe, logoseek.indexer.describe, logoseek.query.presets", {"faiss", "torch", "ray"}),
     ],
 )
 def test_the_command_line_and_the_workers_start_light(module, unwanted):

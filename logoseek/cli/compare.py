@@ -26,15 +26,14 @@ def compare(
 ) -> None:
     """Score two pictures against each other, with no index."""
     from logoseek.query.compare import compare as compare_pictures
-    from logoseek.query.device import choose
     from logoseek.query.presets import resolve
 
     if overlay is not None and overlay.suffix.lower() != ".png":
         raise UsageError(f"the overlay is a PNG, so its name must end in .png, unlike {overlay}")
     with compile_notice():
-        ensemble, chosen = resolve(preset), choose(device)
+        ensemble = resolve(preset)
         query, mark = _read(a), _read(b)
-        result = compare_pictures(query, mark, ensemble, chosen)
+        result = compare_pictures(query, mark, preset=ensemble, device=device)
         if overlay is not None:
             from logoseek import report
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from logoseek.cli.terminal import Progress, say
 
@@ -27,7 +27,7 @@ def open_index(
             from logoseek.cluster import ShardedIndex
 
             options.pop("create", None)
-            index = cast(Index, ShardedIndex.open(path, ray, progress=progress, **options))
+            index = ShardedIndex.open(path, ray, progress=progress, **options)
         with index:
             yield index
 

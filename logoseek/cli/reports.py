@@ -12,8 +12,8 @@ from logoseek.errors import PictureError
 
 if TYPE_CHECKING:
     from logoseek.index import Index
+    from logoseek.indexer.picture import Crop
     from logoseek.ingest import Answer
-    from logoseek.query.tasks import Crop
     from logoseek.report import Finding
     from logoseek.where import Where
 

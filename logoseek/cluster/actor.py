@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 import shutil
 import threading
+from operator import attrgetter
 
 import ray
 
@@ -12,6 +13,7 @@ from logoseek.cluster.manifest import Place
 from logoseek.cluster.shard import Shard
 from logoseek.errors import LogoseekError, ShardsAway, StoreError
 from logoseek.store import is_index
+from logoseek.store.store import Store
 
 CALLS_AT_ONCE = 32
 
@@ -36,14 +38,14 @@ class ShardActor:
         mode, method, arguments = pickle.loads(message)
         try:
             owner = self if method in ("create", "discard") else self._shard(*mode)
-            return pickle.dumps(getattr(owner, method)(*arguments))
+            return pickle.dumps(attrgetter(method)(owner)(*arguments))
         except LogoseekError as error:
             return pickle.dumps(error)
         except OSError as error:
             return pickle.dumps(StoreError(f"{self._place.name}: {error}"))
 
     def create(self) -> None:
-        Shard.open(self._place.folder, create=True).close()
+        Store(self._place.folder, create=True).close()
         self._place.write_label()
 
     def discard(self) -> None:
@@ -58,8 +60,7 @@ class ShardActor:
             raise ShardsAway({place.name: f"it cannot see its folder, {place.folder}, on the node {place.node}"})
         with self._lock:
             if (device, exact) not in self._open:
-                shard = Shard.open(place.folder, device=device, cache=False, exact=exact, progress=self._tell)
-                self._open[device, exact] = shard
+                self._open[device, exact] = Shard(place.folder, device, exact, self._tell)
             return self._open[device, exact]
 
     def _close(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -15,8 +15,6 @@ from ray.exceptions import RayError, RayTaskError
 from logoseek.cluster.nodes import first_line
 from logoseek.errors import LogoseekError, PictureError, UsageError
 from logoseek.indexer.decode import file_bytes
-from logoseek.indexer.describe import warm
-from logoseek.indexer.member import Member
 from logoseek.workers import ITEM_SECONDS
 from logoseek.workers.batch import Batch, unpack
 
@@ -41,15 +39,15 @@ class _Chunk:
 def on_cluster(
     function: Callable[[Task], Any],
     tasks: Iterable[tuple[Any, Task | None]],
-    members: Sequence[Member],
     *,
-    jobs: int | None = None,
+    jobs: int | None,
+    warm: Callable[[], None],
 ) -> Iterator[tuple[Any, Any]]:
-    """As `tasks.in_order`, with Ray's workers. Files are read here, since other nodes need not see them."""
+    """As `workers.in_order`, with Ray's workers. Files are read here, since other nodes need not see them."""
     cpus = int(ray.cluster_resources().get("CPU", 0))
     if not cpus or (jobs or 0) < 0:
         raise UsageError("adding needs a positive number of jobs, and a cluster with at least one CPU")
-    shared = ray.put((function, tuple(members)))
+    shared = ray.put((function, warm))
     running: deque[_Chunk] = deque()
     try:
         for chunk in _chunks(tasks):
@@ -93,15 +91,15 @@ def _finished(chunk: _Chunk) -> Iterator[tuple[Any, Any]]:
 
 
 @ray.remote(num_cpus=1, max_retries=RETRIES)
-def _describe(shared: tuple[Callable[[Task], Any], tuple[Member, ...]], tasks: list[Any]) -> list[Any]:
+def _describe(shared: tuple[Callable[[Task], Any], Callable[[], None]], tasks: list[Any]) -> list[Any]:
     """A file that crashes or hangs its decoder costs only its own result, as it does on one machine."""
-    function, members = shared
-    _warm(members)
+    function, warm = shared
+    _warm_once(pickle.dumps(warm))
     batch = Batch(function, limit=1, seconds=ITEM_SECONDS)
     outcomes = map(unpack, batch.run([pickle.dumps(task) for task in tasks if isinstance(task, tuple)]))
     return [next(outcomes) if isinstance(task, tuple) else task for task in tasks]
 
 
 @cache
-def _warm(members: tuple[Member, ...]) -> None:
-    warm(members)
+def _warm_once(warm: bytes) -> None:
+    pickle.loads(warm)()

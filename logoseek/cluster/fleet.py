@@ -32,7 +32,8 @@ class Fleet:
 
     def __init__(self, places: Sequence[Place], device: str, exact: bool, progress: Progress) -> None:
         self.places, self._progress = places, progress
-        self._mode = (device if places[0].gpus else "cpu", exact)
+        self.device = device if places[0].gpus else "cpu"
+        self._mode = (self.device, exact)
         self._actors = [_actor(place) for place in places]
         self._answering: set[int] = set()
         self._closed = False

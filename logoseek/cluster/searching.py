@@ -11,28 +11,27 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import cast
 
 import cloudpickle
 import numpy as np
 
 from logoseek.cluster.fleet import Fleet
-from logoseek.cluster.shard import Conditions, Packed, Scored, Share, Survey, scoring_members
+from logoseek.cluster.shard import Conditions, Packed, Share, Survey
 from logoseek.errors import ShardsAway, StoreError, UsageError
-from logoseek.indexer.describe import PARTS
-from logoseek.indexer.member import Outcome
-from logoseek.query.collection import Collection, Described
+from logoseek.indexer.matcher import MARK
 from logoseek.query.ensemble import Ensemble, Shortlist
+from logoseek.query.hits import make_hits
 from logoseek.query.presets import PRESETS
 from logoseek.query.probe import Query, finish
-from logoseek.query.rank import Cut, Links, Ranker, cuts, sieve
+from logoseek.query.rank import cuts, merge
 from logoseek.query.request import Request
-from logoseek.query.search import Searcher, best_hits
-from logoseek.query.shortlist import candidates
+from logoseek.query.search import Found, Searcher, as_batch, best_of_groups
+from logoseek.query.shortlist import shortlist
 from logoseek.results import Hit, PartialHits
+from logoseek.runtime.kernel import CPU
 from logoseek.store.cache import ResultCache
+from logoseek.store.vectors import neighbours
 from logoseek.store.vectors.engine import Neighbours
-from logoseek.store.vectors.exact import merge
 from logoseek.where import UnknownField
 
 UNCOUNTED_HITS = 100
@@ -41,50 +40,47 @@ ATTEMPTS = 8
 
 
 class ShardedSearcher(Searcher):
-    def __init__(self, fleet: Fleet, cache: ResultCache | None, device: str, exact: bool) -> None:
-        super().__init__(cache, "cpu", exact)
-        self._fleet, self._mode = fleet, f"{device} {exact}".encode()
+    def __init__(self, fleet: Fleet, cache: ResultCache | None, exact: bool) -> None:
+        super().__init__(cache, f"{fleet.device} {exact}")
+        self._fleet = fleet
 
-    def prepare(self, ensemble: Ensemble, jobs: int | None) -> None:
-        self._fleet.all("prepare_packed", _pack(ensemble))
+    def prepare(self, ensemble: Ensemble, jobs: int | None, *, load: bool) -> None:
+        self._fleet.all("prepare", _pack(ensemble), load)
 
-    def check(self, request: Request) -> None:
-        self._hits([], request)
-
-    def _stamp(self) -> str | None:
+    def stamp(self) -> str | None:
         try:
-            return " ".join(self._fleet.all("stamp"))
+            return " ".join(self._fleet.all("searcher.stamp"))
         except ShardsAway:
             return None
 
-    def _hits(self, queries: Sequence[Query], request: Request) -> tuple[list[list[Hit]], str | None]:
+    def find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
         finish(queries, request.ensemble)
         places, missing = self._fleet.places, dict[str, str]()
         while True:
             present = [shard for shard, place in enumerate(places) if place.name not in missing]
             try:
-                search = _Search(self._fleet, present, queries, request)
-                found = best_hits(search.rank, len(queries), search.available, request)
+                search = _Search(self._fleet, present, request, survey=not queries)
+                found = best_of_groups(search.best, queries, search.available, request)
             except ShardsAway as away:
                 missing |= away.causes
                 if not request.partial or len(missing) == len(places):
                     raise ShardsAway(missing) from None
             else:
                 if missing:
-                    return [PartialHits(hits, tuple(missing)) for hits in found], None
-                return found, search.stamp()
+                    return as_batch([PartialHits(hits, tuple(missing)) for hits in found], None)
+                return as_batch(found, search.stamp())
 
 
 class _Search:
-    """One batch of queries against some shards. A mark's number here is its shard's plus the count times its own."""
+    """One batch of queries against some shards. Here, global_number = local_number * shard_count + shard."""
 
-    def __init__(self, fleet: Fleet, shards: list[int], queries: Sequence[Query], request: Request) -> None:
-        self._fleet, self._queries, self._request = fleet, queries, request
+    def __init__(self, fleet: Fleet, shards: list[int], request: Request, *, survey: bool) -> None:
+        self._fleet, self._request = fleet, request
         self._packed = _pack(request.ensemble)
         self._filters: dict[int, Conditions] = dict.fromkeys(shards, ())
         self._stamps: dict[int, set[str]] = {shard: set() for shard in range(len(fleet))}
         self.available = sys.maxsize
-        if request.conditions or request.group_by is not None or request.k > UNCOUNTED_HITS or not queries:
+        if request.conditions or request.group_by is not None or request.k > UNCOUNTED_HITS or survey:
             self._survey(shards)
 
     def stamp(self) -> str | None:
@@ -98,31 +94,45 @@ class _Search:
         for shard, ((distances, numbers), stamp) in self._fleet.each("nearest", calls).items():
             found.append((distances, np.where(numbers < 0, -1, numbers * len(self._fleet) + shard)))
             self._stamps[shard].add(stamp)
-        return merge(found, k)
+        return neighbours.merge(found)
 
-    def rank(self, places: list[int], k: int) -> list[list[Hit]]:
-        queries, request = [self._queries[place] for place in places], self._request
+    def best(self, queries: Sequence[Query], k: int) -> list[list[Hit]]:
         for _ in range(ATTEMPTS):
-            scored = self._score(queries, k)
-            if not any(each.outdated for each in scored):
-                whole = cuts(request.ensemble, k, floors=request.among is None)
-                return _finish([share for each in scored for share in each.shares], queries, request.ensemble, whole)
+            shares = self._score(queries, k)
+            if not any(share.outdated for share in shares):
+                return self._merge(shares, queries, k)
         raise StoreError("the marks that this search found were replaced faster than they could be scored; try again")
 
-    def _score(self, queries: list[Query], k: int) -> list[Scored]:
+    def _score(self, queries: Sequence[Query], k: int) -> list[Share]:
         ensemble, among, count = self._request.ensemble, self._request.among, len(self._fleet)
-        listed = among is None and ensemble.shortlists
-        numbers = candidates(queries, cast(Collection, self), ensemble, k) if listed else []
+        numbers = shortlist(queries, self.nearest, ensemble, k, CPU) if among is None and ensemble.shortlists else None
         light = [replace(query, probes={}) for query in queries]
         calls = {}
         for shard, conditions in self._filters.items():
-            own = [some[some % count == shard] // count for some in numbers] if listed else None
-            if own is None or any(map(len, own)):
+            own = (
+                None if numbers is None else np.where((numbers >= 0) & (numbers % count == shard), numbers // count, -1)
+            )
+            if own is None or own.max() >= 0:
                 calls[shard] = (self._packed, light, k, conditions, own, among)
-        scored = self._fleet.each("score", calls)
-        for shard, each in scored.items():
-            self._stamps[shard].add(each.stamp)
-        return list(scored.values())
+        shares = self._fleet.each("score", calls)
+        for shard, share in shares.items():
+            self._stamps[shard].add(share.stamp)
+        return list(shares.values())
+
+    def _merge(self, shares: list[Share], queries: Sequence[Query], k: int) -> list[list[Hit]]:
+        """Make every cut over all the shards' marks, which are numbered afresh in the order of their arrival."""
+        order = sorted((mark[0], n, number) for n, share in enumerate(shares) for number, mark in share.marks.items())
+        places, rankings = {(n, number): place for place, (_, n, number) in enumerate(order)}, []
+        for n, share in enumerate(shares):
+            if share.ranked:
+                numbers = share.ranked.pairs[..., MARK]
+                numbers.flat[:] = [places.get((n, number), -1) for number in numbers.ravel().tolist()]
+                rankings.append(share.ranked)
+        if not rankings:
+            return [[] for _ in queries]
+        ensemble, details = self._request.ensemble, [shares[n].marks[number][1:] for _, n, number in order]
+        ranked = merge(rankings, ensemble, cuts(ensemble, k, floors=self._request.among is None))
+        return make_hits(ranked, queries, ensemble, details.__getitem__)
 
     def _survey(self, shards: list[int]) -> None:
         """A field is unknown only if no shard has it."""
@@ -144,37 +154,6 @@ class _Search:
             self._stamps[shard].add(survey.stamp)
             if survey.count:
                 self._filters[shard] = survey.conditions
-
-
-def _finish(shares: list[Share], queries: list[Query], ensemble: Ensemble, whole: list[Cut]) -> list[list[Hit]]:
-    """Make every cut over all the shards' marks, which are numbered afresh in the order of their arrival."""
-    if not shares:
-        return [[] for _ in queries]
-    entries = [entry for share in shares for entry in zip(share.arrivals, share.boxes, share.details, strict=True)]
-    order = sorted(range(len(entries)), key=lambda row: entries[row][0])
-    links = _joined(shares, ensemble).take(np.array(order))
-    links.places[1], scores = np.arange(len(order)), links.scores
-    for stage, cut in zip(scores, whole, strict=True):
-        links = sieve(replace(links, scores=(stage[links.number],)), cut.keep, cut.floor)
-    boxes = Described([{PARTS: entries[row][1]} for row in order])
-    rankings = Ranker(queries, boxes, ensemble, "cpu").report(links)
-    details = [entries[row][2] for row in order]
-    return [[Hit(**vars(found), id=details[n][0], meta=details[n][1]) for n, found in ranking] for ranking in rankings]
-
-
-def _joined(shares: list[Share], ensemble: Ensemble) -> Links:
-    outcomes = {}
-    for member, *each in zip(scoring_members(ensemble), *(share.outcomes for share in shares), strict=True):
-        evidence = None if each[0].evidence is None else np.concatenate([outcome.evidence for outcome in each])
-        outcomes[member] = Outcome(np.concatenate([outcome.distances for outcome in each]), evidence)
-    pieces = [share.links for share in shares]
-    return Links(
-        np.concatenate([links.places for links in pieces], axis=1),
-        np.concatenate([links.transforms for links in pieces]),
-        pieces[0].aligned,
-        outcomes,
-        tuple(np.concatenate([links.scores for links in pieces], axis=1)),
-    )
 
 
 @lru_cache(maxsize=16)

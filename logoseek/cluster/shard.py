@@ -1,33 +1,30 @@
-"""An index as one shard among several: its half of each round of a search, and listings in pages."""
+"""One shard: an ordinary index's catalogue and searcher, with its half of each round of a search."""
 
 from __future__ import annotations
 
 import pickle
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from logoseek.calls import Changes
 from logoseek.cluster.manifest import Place
 from logoseek.errors import StoreError
-from logoseek.index import Index, apply_changes
-from logoseek.indexer.describe import PARTS
-from logoseek.indexer.member import Member, Outcome
-from logoseek.marks import Mark, Record
-from logoseek.query.device import choose
+from logoseek.indexer.matcher import MARK
+from logoseek.marks import Mark, Progress, Record
 from logoseek.query.ensemble import Ensemble
 from logoseek.query.presets import resolve
 from logoseek.query.probe import Query
-from logoseek.query.rank import Cut, Links, cuts, queries_at_once, sieved
-from logoseek.query.search import numbers_among
-from logoseek.query.stored import StoredCollection
+from logoseek.query.rank import Ranked
+from logoseek.query.search import LocalSearcher, rank_view
+from logoseek.store.catalogue import Catalogue
+from logoseek.store.store import Store
 from logoseek.store.vectors.engine import Neighbours
-from logoseek.store.vectors.exact import no_neighbours
+from logoseek.store.vectors.neighbours import no_neighbours
 from logoseek.where import AnyOf, Condition, UnknownField
 
 ARRIVAL = "arrival"
@@ -52,63 +49,46 @@ class Survey:
 
 @dataclass(frozen=True)
 class Share:
-    """Marks of one shard that may be among the best. Hits are made only for those that prove to be."""
+    """The marks of one shard that may be among the best."""
 
-    links: Links
-    """Without their outcomes, whose members need not be picklable. Queries are numbered over the whole batch."""
-    outcomes: list[Outcome]
-    """In the order of `scoring_members`."""
-    arrivals: Sequence[bytes]
-    boxes: Sequence[bytes]
-    details: list[tuple[str, dict[str, Any]]]
-
-
-@dataclass(frozen=True)
-class Scored:
     stamp: str
     outdated: bool
     """Whether a candidate has been replaced, removed or filtered out since it was shortlisted."""
-    shares: list[Share] = field(default_factory=list)
+    ranked: Ranked | None = None
+    marks: dict[int, tuple[bytes, str, dict[str, Any]]] = field(default_factory=dict)
+    """By number: the arrival, id and metadata."""
 
 
-class _Rehearsed(Exception):
-    pass
+class Shard:
+    def __init__(self, folder: Path, device: str, exact: bool, progress: Progress) -> None:
+        self.catalogue = Catalogue(Store(folder, progress=progress), progress)
+        self.searcher = LocalSearcher(self.catalogue, None, device, exact)
+        self._view = self.searcher.collection.view
 
+    def close(self) -> None:
+        self.searcher.close()
+        self.catalogue.close()
 
-class Shard(Index):
-    def stamp(self) -> str:
-        with self._store.read() as snapshot:
-            return snapshot.head.stamp
-
-    def get_generation(self) -> int:
-        return self.generation
-
-    def prepare_packed(self, packed: Packed) -> None:
-        self.prepare(_unpack(packed))
-
-    def rehearse_update(self, changes: Changes) -> None:
-        """Raise what `update_many` would, and change nothing."""
-        with suppress(_Rehearsed), self._store.write() as change:
-            apply_changes(change, changes)
-            raise _Rehearsed
+    def prepare(self, packed: Packed, load: bool) -> None:
+        self.searcher.prepare(_unpack(packed), None, load=load)
 
     def marks_page(self, after: str | None, size: int, pictures: bool) -> list[Mark]:
-        return list(islice(self.marks(pictures=pictures, after=after), size))
+        return list(islice(self.catalogue.marks(pictures, after), size))
 
     def records_page(self, start: int, size: int) -> tuple[list[Record], int]:
         """Records from the number `start` on, and where the next page starts."""
-        with self._store.read() as snapshot:
+        with self.catalogue.store.read() as snapshot:
             numbers = (start + np.flatnonzero(snapshot.live()[start:])[:size]).tolist()
             return [snapshot.record(number) for number in numbers], numbers[-1] + 1 if numbers else start
 
-    def backup_to(self, place: Place) -> None:
-        self.backup(place.folder)
+    def backup(self, place: Place) -> None:
+        self.catalogue.backup(place.folder)
         place.write_label()
 
     def survey(self, packed: Packed, conditions: Conditions, among: Sequence[str] | None) -> Survey:
-        ensemble, stamp, faults = _unpack(packed), self.stamp(), {}
+        ensemble, stamp, fields, faults = _unpack(packed), self.searcher.stamp(), self.catalogue.fields(), {}
         try:
-            return Survey(conditions, self._count(ensemble, conditions, among), {}, self.fields(), stamp)
+            return Survey(conditions, self._count(ensemble, conditions, among), {}, fields, stamp)
         except UnknownField:
             for condition in conditions:
                 try:
@@ -117,18 +97,20 @@ class Shard(Index):
                     faults[condition] = fault
         usable = tuple(condition for condition in conditions if condition not in faults)
         met_by_absence = all(isinstance(condition, AnyOf) and condition.negated for condition in faults)
-        count = self._count(ensemble, usable, among) if met_by_absence else 0
-        return Survey(usable, count, faults, self.fields(), stamp)
+        return Survey(usable, self._count(ensemble, usable, among) if met_by_absence else 0, faults, fields, stamp)
 
     def nearest(
         self, packed: Packed, key: str, probes: np.ndarray, k: int, conditions: Conditions
     ) -> tuple[Neighbours, str]:
         ensemble = _unpack(packed)
         shortlist = next(shortlist for shortlist in ensemble.shortlists if shortlist.key == key)
-        with self._collection(ensemble, conditions) as collection:
-            empty = collection.selection.count == 0
-            found = no_neighbours(len(probes), k) if empty else collection.nearest(shortlist, probes, k)
-            return found, collection.snapshot.head.stamp
+        with self._view(ensemble, conditions) as view:
+            found: Any = no_neighbours(len(probes), k)
+            if view.selection.count:
+                found = self.searcher.on_device(
+                    ensemble, lambda on: on.download(*view.nearest(on, shortlist, probes, k))
+                )
+            return found, view.snapshot.head.stamp
 
     def score(
         self,
@@ -136,62 +118,28 @@ class Shard(Index):
         queries: Sequence[Query],
         k: int,
         conditions: Conditions,
-        candidates: Sequence[np.ndarray] | None,
-        among: Sequence[str] | None,
-    ) -> Scored:
-        """Run each query's candidates through the stages: or the marks `among`, or else all that pass the filter."""
+        candidates: np.ndarray | None,
+        ids: Sequence[str] | None,
+    ) -> Share:
+        """Rank each query's candidates, or the marks with these ids, or else all that pass the filter."""
         ensemble = _unpack(packed)
-        with self._collection(ensemble, conditions) as collection:
-            snapshot, mask = collection.snapshot, collection.selection.mask
-            if candidates is None:
-                candidates = [collection.numbers() if among is None else numbers_among(collection, among)] * len(
-                    queries
-                )
-            numbers = [some[mask[some]] for some in candidates]
-            scored = Scored(snapshot.head.stamp, sum(map(len, numbers)) < sum(map(len, candidates)))
-            if not any(map(len, numbers)):
-                return scored
-            safe, step = _safe(cuts(ensemble, k, floors=among is None)), queries_at_once(numbers)
-            batches = sieved(queries, numbers, collection, ensemble, safe, choose(self._device))
-            for batch, (_, links) in enumerate(batches):
-                links.places[0] += batch * step
-                if len(links.number):
-                    scored.shares.append(_share(links, collection, ensemble))
-            return scored
-
-    def _collection(self, ensemble: Ensemble, conditions: Conditions) -> AbstractContextManager[StoredCollection]:
-        return self._searching().catalogue.collection(ensemble, conditions, choose(self._device))
+        with self._view(ensemble, conditions) as view:
+            snapshot, among = view.snapshot, None if ids is None else view.among(ids)
+            outdated = candidates is not None and not view.selection.mask[candidates[candidates >= 0]].all()
+            if outdated or not (view.selection.count if among is None else len(among)):
+                return Share(snapshot.head.stamp, outdated)
+            work = partial(rank_view, view, queries, k, among, candidates=candidates, share=True)
+            ranked = self.searcher.on_device(ensemble, work)
+            # A mark that was added to the shard's folder as to an ordinary index has no arrival.
+            marks = {
+                number: (snapshot.features(number).get(ARRIVAL, b""), *snapshot.details(number)[:2])
+                for number in set(ranked.pairs[..., MARK].ravel().tolist()) - {-1}
+            }
+            return Share(snapshot.head.stamp, False, ranked, marks)
 
     def _count(self, ensemble: Ensemble, conditions: Conditions, among: Sequence[str] | None) -> int:
-        with self._collection(ensemble, conditions) as collection:
-            return collection.selection.count if among is None else len(numbers_among(collection, among))
-
-
-def scoring_members(ensemble: Ensemble) -> list[Member]:
-    return list(dict.fromkeys(member for stage in ensemble.stages for member in stage.members))
-
-
-def _share(links: Links, collection: StoredCollection, ensemble: Ensemble) -> Share:
-    try:
-        arrivals = collection.blobs(ARRIVAL, links.number)
-    except KeyError:  # Some mark was added to the shard's folder as to an ordinary index.
-        arrivals = [b""] * len(links.number)
-    return Share(
-        replace(links, outcomes={}),
-        [links.outcomes[member] for member in scoring_members(ensemble)],
-        arrivals,
-        collection.blobs(PARTS, links.number),
-        [collection.snapshot.details(number)[:2] for number in links.number.tolist()],
-    )
-
-
-def _safe(whole: Sequence[Cut]) -> list[Cut]:
-    """The cuts that a shard may make alone: those up to the first that keeps a fixed number.
-
-    That one passes marks which lose to other shards' marks, and in a later cut they could displace true survivors.
-    """
-    last = next((place for place, cut in enumerate(whole) if cut.keep is not None), len(whole))
-    return [cut if place <= last else replace(cut, keep=None, floor=-np.inf) for place, cut in enumerate(whole)]
+        with self._view(ensemble, conditions) as view:
+            return view.selection.count if among is None else len(view.among(among))
 
 
 @lru_cache(maxsize=16)

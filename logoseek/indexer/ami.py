@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
 
-from logoseek.indexer.member import Pairs, Signature
+from logoseek.indexer.matcher import DISTANCE, SIMILARITY, Matcher, pair_kernel
+from logoseek.indexer.member import Signature
 from logoseek.indexer.normalise import reduced
 from logoseek.indexer.options import LEAST_SIMILARITY, PAPER_SIDE, QUICK_SIDE, check_ranges
 from logoseek.indexer.part import Part
+from logoseek.runtime.jit import shared
+from logoseek.runtime.kernel import Block, Kernel
 
-FLOORS = np.array([1e-3, 1e-7, 1e-5, 1e-6])
+FLOORS = (1e-3, 1e-7, 1e-5, 1e-6)
 """The least power of ten for each invariant. Symmetry makes the last three vanish, and leaves only noise."""
 CEILING = 1e30
 VECTOR_SCALE = np.array([2.0, 0.4, 0.5, 0.5])
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ami(Signature):
+class Ami(Signature, Matcher):
     """Invariant to every affine map, mirrors included, and to the ink's strength. Easily upset by occlusion."""
 
     name: ClassVar[str] = "ami"
@@ -41,20 +45,25 @@ class Ami(Signature):
     def describe(self, part: Part) -> np.ndarray:
         return np.array([max(-CEILING, min(value, CEILING)) for value in invariants(reduced(part, self.side))], "f")
 
-    def distances(self, pairs: Pairs) -> np.ndarray:
-        """From 0 to 1. The mark's exponents scale both sides, so this is not symmetric."""
-        marks = pairs.marks[pairs.mark_rows].astype(np.float64)
-        powers = 10 ** np.floor(np.log10(np.maximum(np.abs(marks), FLOORS)) + 1e-9)
-        query, mark = pairs.queries[pairs.query_rows] / powers, marks / powers
-        apart, query_length, mark_length = np.linalg.norm([query - mark, query, mark], axis=2)
-        return (apart / np.maximum(query_length + mark_length, 1e-9)).astype(np.float32)
-
-    def similarities(self, distances: np.ndarray) -> np.ndarray:
-        return np.maximum(1 - distances, LEAST_SIMILARITY)
+    @property
+    def kernel(self) -> Kernel:
+        return pair_kernel(compare, microseconds=0.2)
 
     def vectors(self, features: np.ndarray) -> np.ndarray:
         """The signed number of decades above the floor: exponent and mantissa in one."""
         return (np.sign(features) * np.log10(1 + np.abs(features) / FLOORS) * VECTOR_SCALE).astype(np.float32)
+
+
+@shared
+def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, options: Any, out: Any) -> None:
+    """From 0 to 1. The mark's exponents scale both sides, so this is not symmetric."""
+    apart = query_length = mark_length = 0.0
+    for n in range(4):
+        power = 10.0 ** math.floor(math.log10(max(abs(np.float64(mark[n])), FLOORS[n])) + 1e-9)
+        a, b = np.float64(query[n]) / power, np.float64(mark[n]) / power
+        apart, query_length, mark_length = apart + (a - b) ** 2, query_length + a * a, mark_length + b * b
+    distance = math.sqrt(apart) / max(math.sqrt(query_length) + math.sqrt(mark_length), 1e-9)
+    out[DISTANCE], out[SIMILARITY] = distance, max(1 - distance, LEAST_SIMILARITY)
 
 
 def invariants(ink: np.ndarray) -> tuple[float, float, float, float]:

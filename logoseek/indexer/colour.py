@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
 
 from logoseek.indexer import histograms
-from logoseek.indexer.member import Pairs, Signature
+from logoseek.indexer.histograms import BHATTACHARYYA, distance
+from logoseek.indexer.matcher import DISTANCE, SIMILARITY, Matcher, pair_kernel
+from logoseek.indexer.member import Signature
 from logoseek.indexer.options import LEAST_SIMILARITY, PAPER_SIDE, check_choices, check_ranges
 from logoseek.indexer.part import Part
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled, shared
+from logoseek.runtime.kernel import Block, Kernel, f32
 
 SPACES = ("rgb", "hsi", "lab")
 VECTOR_SCALE = 0.85
 
 
 @dataclass(frozen=True, kw_only=True)
-class Colour(Signature):
+class Colour(Signature, Matcher):
     """Blind to shape. With `ink_only` it is invariant to turns too, which otherwise change the share of ground."""
 
     name: ClassVar[str] = "colour"
@@ -57,19 +61,29 @@ class Colour(Signature):
         channels = rgb if self.space == "rgb" else hsi(rgb) if self.space == "hsi" else lab(rgb)
         return histograms.encode(_count(channels, ink, self.bins, bool(self.soft), self.space == "hsi"))
 
-    def distances(self, pairs: Pairs) -> np.ndarray:
-        """1 minus (19), the product of the channels' similarities."""
-        apart = histograms.compare(pairs, self.bins, self.measure)
-        return 1 - (np.maximum(1 - apart, 0) if self.measure == "bhattacharyya" else 1 / (1 + apart)).prod(1)
+    @property
+    def kernel(self) -> Kernel:
+        return pair_kernel(compare, reals=3 * self.bins)
 
-    def similarities(self, distances: np.ndarray) -> np.ndarray:
-        return np.maximum(1 - distances, LEAST_SIMILARITY)
+    @cached_property
+    def options(self) -> np.ndarray:
+        return np.array([histograms.MEASURES.index(self.measure)], np.float32)
 
     def vectors(self, features: np.ndarray) -> np.ndarray:
         """The lowest cosine coefficients of each channel's histogram. The first follows the channel's mean."""
         shares = histograms.roots(features).reshape(-1, self.bins) ** 2
         spectra = shares @ histograms.cosines(self.bins, self.harmonics + 1)[:, 1:]
         return spectra.reshape(len(features), 3 * self.harmonics) * np.float32(VECTOR_SCALE / self.harmonics**0.5)
+
+
+@shared
+def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, options: Any, out: Any) -> None:
+    """(19), the product of the channels' similarities. The distance is 1 minus that."""
+    bins, measure, product = len(mark) // 3, int(options[0]), f32(1)
+    for start in range(0, 3 * bins, bins):
+        apart = distance(query[start : start + bins], mark[start : start + bins], measure, 0, 1, False, block.reals)
+        product *= max(f32(1) - apart, f32(0)) if measure == BHATTACHARYYA else f32(1) / (f32(1) + apart)
+    out[DISTANCE], out[SIMILARITY] = f32(1) - product, max(product, f32(LEAST_SIMILARITY))
 
 
 def hsi(rgb: np.ndarray) -> np.ndarray:

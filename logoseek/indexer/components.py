@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 FEATURES = ("moment", "eccentricity", "circularity", "rectangularity", "holes", "horizontal gaps", "vertical gaps")
 

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 LEAST_STRENGTH = 0.05
 """The threshold in (17), as a share of the strongest corner. It keeps out the steps along a slanted edge."""

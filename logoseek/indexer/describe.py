@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,17 +19,12 @@ PARTS = f"parts/{PARTS_VERSION}"
 """The column of each part's x, y, width and height in the original's pixels, as float32."""
 
 
-class Column(Protocol):
-    """The name and form of stored features. Every member is one."""
+@dataclass(frozen=True)
+class _Boxes:
+    column, dtype, width, whole = PARTS, np.dtype(np.float32), 4, False
 
-    @property
-    def column(self) -> str: ...
 
-    @property
-    def dtype(self) -> np.dtype: ...
-
-    @property
-    def width(self) -> int: ...
+BOXES = _Boxes()
 
 
 def boxes(picture: Picture, parts: Sequence[Part]) -> np.ndarray:
@@ -52,12 +48,17 @@ def describe_heavy(pictures: Sequence[Picture], member: Member) -> list[bytes]:
     return [piece.tobytes() for piece in np.split(rows, np.cumsum([len(group) for group in groups])[:-1])]
 
 
-def table(member: Column, blobs: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
-    """Every mark's rows in one table, and where each mark's rows start; the last start is the end."""
-    starts = np.zeros(len(blobs) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, blobs), np.int64, len(blobs)), out=starts[1:])
-    rows = np.frombuffer(b"".join(blobs), member.dtype).reshape(-1, member.width)
-    return rows, starts // (member.width * member.dtype.itemsize)
+def describe_new(members: Sequence[Member], task: tuple[Any, int]) -> tuple[bytes, dict[str, bytes], int]:
+    """One page of a source as its working picture, its features, and how many pages the source has."""
+    source, page = task
+    picture = Picture.read(source, page=page)
+    return picture.to_bytes(), describe_mark(picture, members), picture.pages
+
+
+def describe_stored(members: Sequence[Member], task: tuple[bytes, set[str]]) -> dict[str, bytes]:
+    """The features that a stored picture lacks, given the columns that it has."""
+    png, stored = task
+    return describe_mark(Picture.from_bytes(png), [member for member in members if member.column not in stored])
 
 
 def specimens() -> list[Picture]:

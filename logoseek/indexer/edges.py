@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 STRONG_SHARE = 0.12
 """The strongest edge points, this share of them, set the scale of the weights."""

@@ -22,9 +22,12 @@ import numpy as np
 
 from logoseek.errors import UsageError
 from logoseek.indexer.ground import border_ground
-from logoseek.indexer.member import PARTS_VERSION, Outcome, Pairs, Signature
+from logoseek.indexer.matcher import DISTANCE, LOG_ODDS, SIMILARITY, Matcher, pair_kernel
+from logoseek.indexer.member import Signature
 from logoseek.indexer.part import Part, resize
 from logoseek.indexer.picture import FLAT_TOLERANCE
+from logoseek.runtime.jit import shared
+from logoseek.runtime.kernel import Block, Kernel, f32
 
 DEFAULT_MODEL = "google/siglip-base-patch16-224"
 BATCH = {"cpu": 8, "cuda": 128}
@@ -36,7 +39,7 @@ SETTINGS_FILE = "preprocessor_config.json"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Embedding(Signature):
+class Embedding(Signature, Matcher):
     name: ClassVar[str] = "embedding"
     heavy: ClassVar[bool] = True
 
@@ -54,7 +57,7 @@ class Embedding(Signature):
     def column(self) -> str:
         """A folder goes by its weights, so that new weights in an old folder never meet the old features."""
         model = _fingerprint(Path(self.model)) if Path(self.model).is_dir() else self.model
-        return f"{self.name}/{PARTS_VERSION}.{self.version}(whole={self.whole},model={model})"
+        return f"{self.column_prefix}whole={self.whole},model={model})"
 
     @property
     def dtype(self) -> np.dtype:
@@ -79,24 +82,34 @@ class Embedding(Signature):
         """Scaled so that a squared distance is 1 - cosine."""
         return features.astype(np.float32) * np.float32(math.sqrt(0.5))
 
-    def distances(self, pairs: Pairs) -> np.ndarray:
-        gaps = self.vectors(pairs.queries[pairs.query_rows]) - self.vectors(pairs.marks[pairs.mark_rows])
-        return np.einsum("ij,ij->i", gaps, gaps)
-
-    def similarities(self, distances: np.ndarray) -> np.ndarray:
-        """The cosine, kept positive for the product rule."""
-        return np.maximum(1 - distances, np.float32(LEAST_SIMILARITY))
-
-    def certainty(self, outcome: Outcome) -> np.ndarray | float:
-        """A near embedding speaks for a match. A far one says little: an emblem is far from its own lockup."""
-        nearness = np.log((UNRELATED + NEAREST) / (np.minimum(outcome.distances, UNRELATED) + NEAREST))
-        return NEAR_WEIGHT * nearness + FAR_WEIGHT * (UNRELATED - outcome.distances)
+    @property
+    def kernel(self) -> Kernel:
+        return pair_kernel(compare)
 
     def _encoder(self) -> Encoder:
         with _loading:
             if self.column not in _encoders:
                 _encoders[self.column] = Encoder(self.model)
             return _encoders[self.column]
+
+
+@shared
+def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, options: Any, out: Any) -> None:
+    """A near embedding speaks for a match. A far one says little: an emblem is far from its own lockup."""
+    distance = f32(0)
+    for n in range(len(mark)):
+        distance += f32(0.5) * (_from_half(query[n]) - _from_half(mark[n])) ** 2
+    nearness = math.log((UNRELATED + NEAREST) / (min(distance, UNRELATED) + NEAREST))
+    out[DISTANCE], out[SIMILARITY] = distance, max(1 - distance, LEAST_SIMILARITY)
+    out[LOG_ODDS] = NEAR_WEIGHT * nearness + FAR_WEIGHT * (UNRELATED - distance)
+
+
+@shared
+def _from_half(bits: int) -> float:
+    """A finite float16, from its bits."""
+    exponent, fraction = int(bits) >> 10 & 31, int(bits) & 1023
+    size = f32(fraction + 1024 * min(exponent, 1)) * f32(1 << max(exponent, 1)) * f32(2.0**-25)
+    return -size if bits >= 1 << 15 else size
 
 
 class Encoder:

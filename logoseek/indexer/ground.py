@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from logoseek.jit import compiled, shared
+from logoseek.runtime.jit import compiled, shared
 
 BACKDROPS = np.array([(255, 255, 255), (0, 0, 0), (128, 128, 128), (255, 0, 255)], np.int32)
 HIDDEN_CONTRAST = 28

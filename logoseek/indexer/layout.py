@@ -12,15 +12,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from logoseek.indexer import network
-from logoseek.indexer.member import PARTS_VERSION, Pairs, Signature
+from logoseek.indexer.matcher import DISTANCE, SIMILARITY, Matcher, pair_kernel
+from logoseek.indexer.member import Signature
 from logoseek.indexer.part import Part
 from logoseek.indexer.poses import POSES, TURNS
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled, shared
+from logoseek.runtime.kernel import Block, Kernel, f32
 
 BOX_CELLS, BOX_BINS = 9, 8
 SPREAD_CELLS, SPREAD_BINS = 6, 6
@@ -31,19 +33,26 @@ OUTLIERS = 0.008
 SPREAD = 1.9
 """The second grid reaches this many standard deviations each way."""
 DIMENSIONS = 104
-DOUBT = 0.2
+PENALTY = 0.2
 LEVELS = 300
 """A unit vector is stored as int8 after multiplying by this."""
+SQUARED_STEP = f32(0.5 / LEVELS**2)
+"""What a difference of one level adds to a distance."""
+LEAST_SIMILARITY = f32(0.01)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout(Signature):
+class Layout(Signature, Matcher):
     name: ClassVar[str] = "layout"
     posed: ClassVar[bool] = True
 
     @cached_property
-    def column(self) -> str:
-        return f"{self.name}/{PARTS_VERSION}.{self.version}({network.digest('layout')},whole={self.whole})"
+    def column_prefix(self) -> str:
+        return f"{super().column_prefix}{network.digest('layout')},"
+
+    @property
+    def kernel(self) -> Kernel:
+        return pair_kernel(compare, microseconds=0.05)
 
     @property
     def dtype(self) -> np.dtype:
@@ -57,37 +66,46 @@ class Layout(Signature):
         return self.describe_many([part])[0]
 
     def describe_many(self, parts: Sequence[Part]) -> np.ndarray:
-        return _reduce(np.array([histogram(part.edges, 0.0) for part in parts]), [_doubt(part) for part in parts])
+        return _reduce(np.array([histogram(part.edges, 0.0) for part in parts]), [_penalty(part) for part in parts])
 
     def describe_poses(self, parts: Sequence[Part]) -> np.ndarray:
         turned = np.array([histogram(parts[0].edges, 2 * math.pi * step / TURNS) for step in range(TURNS // 4)])
         histograms = np.vstack([turned.take(_pose_order()), *(histogram(part.edges, 0.0) for part in parts[1:])])
-        return _reduce(histograms, [0.0] * POSES + [-_doubt(part) for part in parts[1:]])
+        return _reduce(histograms, [0.0] * POSES + [-_penalty(part) for part in parts[1:]])
 
     def vectors(self, features: np.ndarray) -> np.ndarray:
         return features * np.float32(math.sqrt(0.5) / LEVELS)
 
-    def distances(self, pairs: Pairs) -> np.ndarray:
-        gaps = self.vectors(pairs.queries[pairs.query_rows]) - self.vectors(pairs.marks[pairs.mark_rows])
-        return np.einsum("ij,ij->i", gaps[:, :-1], gaps[:, :-1])
 
-    def similarities(self, distances: np.ndarray) -> np.ndarray:
-        """The cosine between the two vectors."""
-        return np.maximum(1 - distances, np.float32(0.01))
+@shared
+def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, options: Any, out: Any) -> None:
+    """The similarity is the cosine between the two vectors."""
+    out[DISTANCE] = squared_distance(query, mark, DIMENSIONS)
+    out[SIMILARITY] = max(f32(1) - out[DISTANCE], LEAST_SIMILARITY)
 
 
-def _doubt(part: Part) -> float:
+@shared
+def squared_distance(a: Any, b: Any, length: int) -> float:
+    """Between the vectors of two rows of features, over their first `length` dimensions."""
+    total = f32(0)
+    for n in range(length):
+        gap = f32(a[n]) - f32(b[n])
+        total += gap * gap
+    return total * SQUARED_STEP
+
+
+def _penalty(part: Part) -> float:
     """The last dimension, which keeps poor parts down the shortlist.
 
-    A query stores it negated, so two doubtful parts, such as a letter from each of two words, are far apart.
+    A query stores it negated, so two poor parts, such as a letter from each of two words, are far apart.
     """
-    return 0.0 if part.share == 1 else DOUBT * (2.2 - part.promise - part.share) * LEVELS
+    return 0.0 if part.share == 1 else PENALTY * (2.2 - part.prior - part.share) * LEVELS
 
 
-def _reduce(histograms: np.ndarray, doubts: Sequence[float]) -> np.ndarray:
+def _reduce(histograms: np.ndarray, penalties: Sequence[float]) -> np.ndarray:
     vectors = network.load("layout")(histograms)
     vectors *= LEVELS / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
-    return np.rint(np.column_stack([vectors, np.array(doubts, np.float32)]).clip(-127, 127)).astype(np.int8)
+    return np.rint(np.column_stack([vectors, np.array(penalties, np.float32)]).clip(-127, 127)).astype(np.int8)
 
 
 @cache

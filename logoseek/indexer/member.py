@@ -6,13 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from logoseek.indexer.part import Part
-
-Device = Literal["cpu", "cuda"]
 
 PARTS_VERSION = 1
 """Raise this when marks are cleaned or cut differently: it renames every column, so all features are recomputed."""
@@ -23,24 +21,13 @@ class Pairs:
     """A batch of comparisons: pair i is `queries[query_rows[i]]` against `marks[mark_rows[i]]`."""
 
     queries: np.ndarray
-    marks: Any
-    """A table of features like `queries`. For a `Matcher` on CUDA it may already be on the device."""
+    marks: np.ndarray
     query_rows: np.ndarray
     mark_rows: np.ndarray
     transforms: np.ndarray
     """(n, 6) float32 affine maps (a, b, c, d, e, f) from the query part's unit frame to the mark part's."""
     aligned: bool = False
-    """Whether the transforms come from an alignment. Otherwise they are the identity."""
-    device: Device = "cpu"
-
-
-@dataclass(frozen=True)
-class Outcome:
-    distances: np.ndarray
-    evidence: np.ndarray | None = None
-    """(n, m) float32 measurements for a judge to weigh."""
-    transforms: np.ndarray | None = None
-    """Better transforms than the pairs came with. Later members see these."""
+    """Whether the transforms come from an alignment. Otherwise they only turn and mirror."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,10 +48,19 @@ class Member(ABC):
     """Describe the picture as it is, once, instead of each of its cleaned parts."""
 
     @cached_property
+    def column_prefix(self) -> str:
+        """How the names of this member's columns begin, whatever its options. Any other of its columns is outdated."""
+        return f"{self.name}/{PARTS_VERSION}.{self.version}("
+
+    @cached_property
     def column(self) -> str:
         """The name under which the features are stored."""
         options = (f"{f.name}={getattr(self, f.name)}" for f in fields(self) if f.name not in self.comparison_options)
-        return f"{self.name}/{PARTS_VERSION}.{self.version}({','.join(options)})"
+        return f"{self.column_prefix}{','.join(options)})"
+
+    @property
+    def by_pose(self) -> bool:
+        return self.posed and not self.whole
 
     @property
     @abstractmethod
@@ -94,17 +90,10 @@ class Member(ABC):
     def distances(self, pairs: Pairs) -> np.ndarray:
         """(n,) float32, 0 for equal parts."""
 
-    def compare(self, pairs: Pairs) -> Outcome:
-        """The distances, with whatever else the member learns on the way."""
-        return Outcome(self.distances(pairs))
-
-    def certainty(self, outcome: Outcome) -> np.ndarray | float:
-        """Log odds that this member adds to a judge's."""
-        return 0.0
-
-    def similarities(self, distances: np.ndarray) -> np.ndarray:
-        """Scores from 0 to 1; by default Cyganek's (37)."""
-        return 1 / (1 + distances)
+    def scores(self, pairs: Pairs) -> np.ndarray:
+        """(n, 2): each pair's distance, and its similarity from 0 to 1, by default Cyganek's (37)."""
+        distances = self.distances(pairs)
+        return np.column_stack([distances, 1 / (1 + distances)])
 
     @property
     def needs_collection(self) -> bool:

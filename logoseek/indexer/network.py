@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 FOLDER = Path(__file__).parent.parent / "fitted"
 LEVELS = 127

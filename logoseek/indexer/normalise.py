@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from logoseek.indexer.part import Part
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 FILL = 0.9
 """How much of the picture's side the normalised mark spans."""

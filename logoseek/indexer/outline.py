@@ -11,10 +11,10 @@ import math
 import numpy as np
 
 from logoseek.indexer.part import Part
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 POINTS = 192
-WIDTH_AT, HEIGHT_AT, LENGTH_AT, SHARE_AT, PROMISE_AT, ROUGHNESS_AT, SIZE_AT, FILL_AT = range(8)
+WIDTH_AT, HEIGHT_AT, LENGTH_AT, SHARE_AT, PRIOR_AT, ROUGHNESS_AT, SIZE_AT, FILL_AT = range(8)
 HEADER = 8
 X_AT, Y_AT, ANGLE_AT, WEIGHT_AT = (HEADER + plane * POINTS for plane in range(4))
 """The last plane has the weight in its high four bits, and in its low four how much the outline bends there."""
@@ -36,7 +36,7 @@ def outline(part: Part) -> np.ndarray:
         255 * height / side + 0.5,
         LENGTH_LEVELS * math.log1p(part.length / mean_side),
         255 * part.share,
-        255 * part.promise,
+        255 * part.prior,
         255 * part.roughness,
         SIZE_LEVELS * math.log2(1 + math.sqrt(part.box[2] * part.box[3])),
         part.ink[::2, ::2].sum() * 4 / (height * width),

@@ -30,7 +30,7 @@ class Part:
     """The length of the outline, in the pixels of `ink`."""
     share: float = 1.0
     """How much of the whole mark's outline is in this part."""
-    promise: float = 1.0
+    prior: float = 1.0
     """How cleanly the part came away from the rest, up to 1."""
     roughness: float = 0.0
     """0 for artwork on a flat ground, towards 1 for a photograph."""

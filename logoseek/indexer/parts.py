@@ -10,10 +10,10 @@ from logoseek.indexer.ground import full_strength
 from logoseek.indexer.part import Part, resize
 from logoseek.indexer.regions import Bounds, Region, proposals, whole
 from logoseek.indexer.scene import read_scene
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
-MARK_PARTS, MARK_PROMISE = 7, 0.48
-QUERY_PARTS, QUERY_PROMISE = 8, 0.28
+MARK_PARTS, MARK_PRIOR = 7, 0.48
+QUERY_PARTS, QUERY_PRIOR = 8, 0.28
 RASTER_AREA = 76 * 76
 """Edges are found on each part at this size, so that they do not depend on how large the part was drawn."""
 RASTER_SIDE = 220
@@ -25,8 +25,8 @@ LEAST_FILL = 0.06
 BLOWN_UP = 2.5
 
 
-def split(rgb: np.ndarray, *, most: int = MARK_PARTS, least_promise: float = MARK_PROMISE) -> list[Part]:
-    """The whole mark, then its most promising parts. A query tries more of them than an index stores."""
+def split(rgb: np.ndarray, *, most: int = MARK_PARTS, least_prior: float = MARK_PRIOR) -> list[Part]:
+    """The whole mark, then its likeliest parts. A query tries more of them than an index stores."""
     scene = read_scene(rgb)
     everything = whole(scene)
     first = _cut(everything, None)
@@ -34,8 +34,8 @@ def split(rgb: np.ndarray, *, most: int = MARK_PARTS, least_promise: float = MAR
         return [first]
     parts, taken = [first], [(everything.bounds, _area(everything), everything.scene)]
     least_side = max(6.0, SMALLEST_PART * (first.ink.shape[0] * first.ink.shape[1]) ** 0.5)
-    for region in sorted(proposals(scene, everything.bounds), key=lambda r: -r.promise):
-        if len(parts) == most or region.promise < least_promise:
+    for region in sorted(proposals(scene, everything.bounds), key=lambda r: -r.prior):
+        if len(parts) == most or region.prior < least_prior:
             break
         left, top, right, bottom = region.bounds
         if min(right - left, bottom - top) < least_side:
@@ -102,7 +102,7 @@ def _cut(region: Region, first: Part | None) -> Part:
     length = _to_unit_frame(edges, *raster.shape[:2], padded.shape[0] / side, padded.shape[1] / side) * side
     share = 1.0 if first is None else min(0.99, length / max(first.length, 1e-6))
     box = (left / scene.zoom, top / scene.zoom, width / scene.zoom, height / scene.zoom)
-    return Part(full_strength(ink[inner]), rgb[inner], box, edges, length, share, region.promise, scene.roughness)
+    return Part(full_strength(ink[inner]), rgb[inner], box, edges, length, share, region.prior, scene.roughness)
 
 
 @compiled

@@ -5,26 +5,31 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import ClassVar
+from functools import cache, cached_property
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
 
 from logoseek.indexer import histograms
-from logoseek.indexer.member import Pairs, Signature
+from logoseek.indexer.histograms import distance
+from logoseek.indexer.matcher import DISTANCE, SIMILARITY, Matcher, is_mirrored, pair_kernel, turn_of
+from logoseek.indexer.member import Signature
 from logoseek.indexer.options import PAPER_SIDE, QUICK_SIDE, check_choices, check_ranges
 from logoseek.indexer.part import Part
 from logoseek.indexer.tensor import GRADIENTS, structure_tensor
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled, shared
+from logoseek.runtime.kernel import Block, Kernel, f32
 
 VECTOR_SCALE = 4.0
 BLANK = 1e-6
 """A magnitude under this is rounding error, and has no phase."""
+MEASURE, MIRRORS, HALF_DISTANCE = range(3)
+"""The kernel's options."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Phase(Signature):
+class Phase(Signature, Matcher):
     """Invariant to position, scale and turn. The phase is a doubled angle, so a turn shifts it twice as far."""
 
     name: ClassVar[str] = "phase"
@@ -82,23 +87,30 @@ class Phase(Signature):
         yield from (cv2.erode(ink, _disc(radius)) for radius in range(1, self.erosions + 1))
         yield from (cv2.dilate(ink, _disc(radius)) for radius in range(1, self.dilations + 1))
 
-    def distances(self, pairs: Pairs) -> np.ndarray:
-        if pairs.aligned:
-            turns, mirrored = histograms.turns_of(pairs.transforms)
-            first = np.rint(turns * (self.bins / np.pi)) - 1
-            apart = histograms.compare(pairs, self.bins, self.measure, first_shifts=first, shifts=3, mirrored=mirrored)
-            return apart[:, 0]
-        ways = (False, True) if self.mirrors else (False,)
-        tried = [histograms.compare(pairs, self.bins, self.measure, shifts=self.bins, mirrored=way) for way in ways]
-        return np.hstack(tried).min(1)
+    @property
+    def kernel(self) -> Kernel:
+        return pair_kernel(compare, reals=3 * self.bins, microseconds=self.bins**2 / 5000)
 
-    def similarities(self, distances: np.ndarray) -> np.ndarray:
-        return 1 / (1 + distances / self.half_distance)
+    @cached_property
+    def options(self) -> np.ndarray:
+        return np.array([histograms.MEASURES.index(self.measure), self.mirrors, self.half_distance], np.float32)
 
     def vectors(self, features: np.ndarray) -> np.ndarray:
         """The Fourier magnitudes of the histogram's square roots, which neither a shift nor a mirror changes."""
         spectra = np.fft.rfft(histograms.roots(features), norm="ortho")[:, 1 : self.harmonics + 1]
         return (np.abs(spectra) * VECTOR_SCALE).astype(np.float32)
+
+
+@shared
+def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, options: Any, out: Any) -> None:
+    """Aligned parts try the three shifts nearest to their turn. Others try every shift."""
+    bins, least = len(mark), f32(math.inf)
+    first = math.floor(turn_of(transform) * f32(bins / math.pi) + f32(0.5)) - 1 if aligned else 0
+    for mirrored in (False, True):
+        if mirrored == is_mirrored(transform) if aligned else options[MIRRORS] > 0 or not mirrored:
+            shifts, measure = 3 if aligned else bins, int(options[MEASURE])
+            least = min(least, distance(query, mark, measure, int(first), shifts, mirrored, block.reals))
+    out[DISTANCE], out[SIMILARITY] = least, f32(1) / (f32(1) + least / options[HALF_DISTANCE])
 
 
 @cache

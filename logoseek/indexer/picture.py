@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,6 +17,8 @@ from logoseek.indexer import png
 from logoseek.indexer.decode import Source, decode, portable
 from logoseek.indexer.ground import border_ground, flatten
 from logoseek.indexer.part import resize
+
+Crop = tuple[int, int, int, int]
 
 AREA = 168 * 168
 LONGEST_SIDE = 448
@@ -46,9 +50,11 @@ class Picture:
     pages: int = 1
 
     @classmethod
-    def read(cls, source: Source | Picture, *, crop: tuple[int, int, int, int] | None = None, page: int = 0) -> Picture:
+    def read(cls, source: Source | Picture, *, crop: Crop | None = None, page: int = 0) -> Picture:
         if isinstance(source, Picture):
-            return source
+            if page != 0:
+                raise PictureError("a Picture is one page; choose the page when you read it from its file")
+            return source if crop is None else source._cropped(*crop)
         source = _loaded(portable(source))
         if crop is None and page == 0 and isinstance(source, bytes) and _is_working(source):
             return cls.from_bytes(source)
@@ -58,6 +64,20 @@ class Picture:
         left, top, covered_width, covered_height = decoded.region
         across, down = covered_width / decoded.pixels.shape[1], covered_height / decoded.pixels.shape[0]
         return cls(rgb, (left + x * across, top + y * down, width * across, height * down), decoded.size, decoded.pages)
+
+    def _cropped(self, x: int, y: int, width: int, height: int) -> Picture:
+        """The crop is in the original's pixels, as it is for a file."""
+        left, top, covered_width, covered_height = self.region
+        across, down = covered_width / self.rgb.shape[1], covered_height / self.rgb.shape[0]
+        x0, x1 = max(0, math.floor((x - left) / across)), max(0, math.ceil((x + width - left) / across))
+        y0, y1 = max(0, math.floor((y - top) / down)), max(0, math.ceil((y + height - top) / down))
+        if width < 1 or height < 1 or self.rgb[y0:y1, x0:x1].size == 0:
+            raise PictureError("the crop holds nothing of the picture")
+        piece = Picture.read(self.rgb[y0:y1, x0:x1])
+        u, v, w, h = piece.region
+        return replace(
+            self, rgb=piece.rgb, region=(left + (x0 + u) * across, top + (y0 + v) * down, w * across, h * down)
+        )
 
     def to_bytes(self) -> bytes:
         """An ordinary PNG that also records the picture's place in the original."""
@@ -72,6 +92,12 @@ class Picture:
         if not (1e-3 < width < 1e9 and 1e-3 < height < 1e9 and abs(x) < 1e9 and abs(y) < 1e9):
             raise PictureError("the picture is damaged")
         return cls(rgb, (x, y, width, height), (original_width, original_height))
+
+
+def sendable(picture: Any) -> Any:
+    """A source that stays as it is now, though the caller may fill the same array with its next picture."""
+    source = picture if isinstance(picture, Picture) else portable(picture)
+    return source.copy() if isinstance(source, np.ndarray) else source
 
 
 def _is_working(data: bytes) -> bool:

@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 AFTER_HEADER = 33

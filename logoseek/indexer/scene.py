@@ -9,7 +9,7 @@ import numpy as np
 
 from logoseek.indexer.ground import border_ground, contrast, full_strength
 from logoseek.indexer.part import Part
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 SMALLEST_AREA = 128 * 128
 """Smaller pictures are enlarged to this, so that gaps under a pixel wide still separate components."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 GRADIENTS = {
     "simoncelli": np.array(

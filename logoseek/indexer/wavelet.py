@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from functools import cache
-from typing import ClassVar
+from functools import cache, cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
 from logoseek.errors import UsageError
-from logoseek.indexer.histograms import cosines, turns_of
-from logoseek.indexer.member import Pairs, Signature
+from logoseek.indexer.histograms import cosines
+from logoseek.indexer.matcher import DISTANCE, SIMILARITY, Matcher, is_mirrored, pair_kernel, turn_of
+from logoseek.indexer.member import Signature
 from logoseek.indexer.normalise import normalise
 from logoseek.indexer.options import PAPER_SIDE, QUICK_SIDE, check_choices, check_ranges
 from logoseek.indexer.part import Part
+from logoseek.runtime.jit import shared
+from logoseek.runtime.kernel import Block, Kernel, f32
 
 LOW_PASS = {
     "haar": (0.7071067811865476, 0.7071067811865476),
@@ -31,10 +35,12 @@ LOW_PASS = {
 HALF_DISTANCE = 0.05
 """The distance at which the similarity is a half."""
 VECTOR_SCALE = 4.0
+LENGTH, MIRRORS, POSES = range(3)
+"""The kernel's options. The last is the start of the table that `_poses` gives."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wavelet(Signature):
+class Wavelet(Signature, Matcher):
     """Invariant to position, scale and turn, except for marks too round to have a principal axis.
 
     The features are the coefficients of the projections on x and on y, then the major axis. Daubechies' filter is
@@ -83,21 +89,15 @@ class Wavelet(Signature):
         features[-1] = normalised.axis
         return features
 
-    def distances(self, pairs: Pairs) -> np.ndarray:
-        """The L1 norm over the number of coefficients, each a share of the picture's side."""
-        queries, marks = pairs.queries[pairs.query_rows], pairs.marks[pairs.mark_rows]
-        poses, stored = _poses(self.family, self.coefficients), marks[:, None, : 2 * self.coefficients]
-        if pairs.aligned:
-            turns, mirrored = turns_of(pairs.transforms)
-            between = turns + np.where(mirrored, -queries[:, -1], queries[:, -1]) - marks[:, -1]
-            quarters = np.rint(between / (np.pi / 2)).astype(np.intp) % 4
-            posed = queries[np.arange(len(queries))[:, None], poses[quarters + 4 * mirrored]][:, None]
-        else:
-            posed = queries[:, poses[: 8 if self.mirrors else 4 : 2]]
-        return np.abs(posed - stored).sum(2).min(1) / np.float32(2 * self.coefficients)
+    @property
+    def kernel(self) -> Kernel:
+        return pair_kernel(compare)
 
-    def similarities(self, distances: np.ndarray) -> np.ndarray:
-        return 1 / (1 + distances / HALF_DISTANCE)
+    @cached_property
+    def options(self) -> np.ndarray:
+        return np.array(
+            [2 * self.coefficients, self.mirrors, *_poses(self.family, self.coefficients).ravel()], np.float32
+        )
 
     def vectors(self, features: np.ndarray) -> np.ndarray:
         """Each cosine coefficient of a projection or of its reverse, whichever is larger, so flips leave it alone."""
@@ -107,6 +107,24 @@ class Wavelet(Signature):
         spectra = both_ways @ cosines(n, harmonics + 1)[:, [0, *range(2, harmonics + 1)]]
         spectra = spectra.reshape(len(features), 2, 2 * harmonics)
         return spectra.max(1) * np.float32(VECTOR_SCALE / n)
+
+
+@shared
+def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, options: Any, out: Any) -> None:
+    """The L1 norm over the number of coefficients, each a share of the picture's side."""
+    length, axis = int(options[LENGTH]), len(query) - 1
+    first, last = 0, 6 if options[MIRRORS] else 2
+    if aligned:
+        mirrored = is_mirrored(transform)
+        between = turn_of(transform) + (-query[axis] if mirrored else query[axis]) - mark[axis]
+        first = last = int(between * f32(2 / math.pi) + f32(8.5)) % 4 + 4 * mirrored
+    least = f32(math.inf)
+    for pose in range(first, last + 1, 2):
+        total = f32(0)
+        for n in range(length):
+            total += abs(query[int(options[POSES + pose * length + n])] - mark[n])
+        least = min(least, total / f32(length))
+    out[DISTANCE], out[SIMILARITY] = least, f32(1) / (f32(1) + least / f32(HALF_DISTANCE))
 
 
 @cache

@@ -1,61 +1,131 @@
-"""What ranking needs of a set of marks, and the plainest thing that provides it."""
+"""An open index as a search reads it: the marks that pass a filter, their FAISS indexes and their features."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from logoseek.indexer.describe import table
-from logoseek.query.ensemble import Shortlist
+from logoseek.errors import StoreError
+from logoseek.indexer.backfill import Backfill
+from logoseek.indexer.describe import BOXES
+from logoseek.indexer.member import Member
+from logoseek.indexer.sizes import wrong_size
+from logoseek.query.ensemble import Ensemble, Shortlist
+from logoseek.query.plan import plan_of
+from logoseek.query.rank import on_device
+from logoseek.query.resident import Resident
+from logoseek.runtime.kernel import CPU, Array, Device
+from logoseek.store.catalogue import Catalogue
+from logoseek.store.features import Table, WrongSize
+from logoseek.store.selection import Selection, Selections, sample_of
+from logoseek.store.snapshot import Snapshot
+from logoseek.store.vectors.exact import Rows
+from logoseek.store.vectors.index import VectorIndex
+from logoseek.where import Condition
+
+REFERENCE_MARKS = 1000
+"""Statistics "over the collection" are taken over at most this many of its marks."""
 
 
-class Collection(Protocol):
-    """Marks, known by number. A number is never used again for another mark of the same `identity`."""
+class Collection:
+    """What an open index keeps between searches."""
 
-    @property
-    def identity(self) -> str | None:
-        """Names the collection among all others. None means that nothing of it is worth keeping on a GPU."""
+    def __init__(self, catalogue: Catalogue, exact: bool) -> None:
+        self.store, self.progress, self._catalogue = catalogue.store, catalogue.progress, catalogue
+        self.backfill, self._exact = Backfill(self.store, self.progress), exact
+        self._vectors: dict[str, VectorIndex] = {}
+        self._resident: dict[tuple[str, ...], Resident] = {}
+        self._lock = threading.Lock()
 
-    def numbers(self) -> np.ndarray:
-        """Every mark that passes the search's filter."""
+    @contextmanager
+    def view(
+        self, ensemble: Ensemble, conditions: tuple[Condition, ...] = (), jobs: int | None = None
+    ) -> Iterator[View]:
+        with self.backfill.snapshot(ensemble.members, jobs) as snapshot:
+            yield View(self, ensemble, snapshot, self._catalogue.selections.select(snapshot, conditions))
 
-    def sample(self, size: int) -> np.ndarray:
-        """A repeatable sample of all the marks, whatever the filter."""
+    def vectors(self, shortlist: Shortlist) -> VectorIndex:
+        key = " ".join((shortlist.key, *(member.column for member in shortlist.members)))
+        with self._lock:
+            if key not in self._vectors:
+                self._vectors[key] = VectorIndex(
+                    self.store, key, shortlist.dims, exact=self._exact, progress=self.progress
+                )
+            return self._vectors[key]
 
-    def blobs(self, column: str, numbers: np.ndarray) -> Sequence[bytes]: ...
+    def resident(self, ensemble: Ensemble) -> Resident:
+        members = plan_of(ensemble).stored
+        return self._resident.setdefault(tuple(member.column for member in members), Resident(members, self.progress))
 
-    def nearest(self, shortlist: Shortlist, probes: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Squared distances and mark numbers, (probes, k), among marks that pass; -1 where there are too few."""
+    def forget(self) -> None:
+        """Let go of everything that holds memory, on the host or on a GPU."""
+        self._resident.clear()
+        self._vectors.clear()
+        self._catalogue.selections = Selections()
 
 
-class Described:
-    """Marks held in memory, numbered from 0. Searches see the first `visible`; the rest only join the sample."""
+@dataclass(frozen=True)
+class View:
+    """The marks of one snapshot that pass one filter. Each has the features that the ensemble needs."""
 
-    identity = None
+    collection: Collection
+    ensemble: Ensemble
+    snapshot: Snapshot
+    selection: Selection
 
-    def __init__(self, marks: Sequence[Mapping[str, bytes]], visible: int | None = None) -> None:
-        self._marks = marks
-        self._visible = len(marks) if visible is None else visible
-        self._rows: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+    def among(self, ids: Sequence[str]) -> np.ndarray:
+        """The numbers of the marks with these ids that pass the filter."""
+        numbers = np.array(sorted({n for id in ids if (n := self.snapshot.number(id)) is not None}), np.int64)
+        return numbers[self.selection.mask[numbers]]
 
-    def numbers(self) -> np.ndarray:
-        return np.arange(self._visible)
+    def nearest(self, device: Device, shortlist: Shortlist, probes: np.ndarray, k: int) -> tuple[Array, Array]:
+        vectors, rows = self.collection.vectors(shortlist), partial(self._rows, shortlist)
+        return vectors.nearest(self.snapshot, self.selection, rows, probes, k, device)
 
-    def sample(self, size: int) -> np.ndarray:
-        return np.linspace(0, len(self._marks) - 1, min(size, len(self._marks))).astype(np.int64)
+    def table(self, candidates: Array, device: Device) -> tuple[Table, Array]:
+        """A table on the device that has these marks' features, and the marks' places in it."""
+        if resident := self._resident(device):
+            return resident, device.upload(candidates) if isinstance(candidates, np.ndarray) else candidates
+        numbers = candidates if isinstance(candidates, np.ndarray) else device.download(candidates)[0]
+        table = self.read(plan_of(self.ensemble).stored, wanted := np.unique(numbers[numbers >= 0]))
+        places = np.where(numbers < 0, -1, np.searchsorted(wanted, numbers))
+        return on_device(table, device), device.upload(places)
 
-    def blobs(self, column: str, numbers: np.ndarray) -> Sequence[bytes]:
-        return [self._marks[number][column] for number in numbers.tolist()]
+    def reference(self) -> Table | None:
+        """A repeatable sample of all the marks, whatever the filter, if the ensemble needs one."""
+        if not self.ensemble.needs_collection:
+            return None
+        return self.read(plan_of(self.ensemble).stored, sample_of(np.flatnonzero(self.selection.live), REFERENCE_MARKS))
 
-    def nearest(self, shortlist: Shortlist, probes: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        import faiss
+    def read(self, members: Sequence[Member], numbers: np.ndarray) -> Table:
+        snapshot, unsaved = self.snapshot, self.collection.backfill.unsaved
+        marks = [snapshot.features(number) for number in numbers.tolist()]
+        if unsaved:
+            marks = [mark | unsaved.get(number, {}) for mark, number in zip(marks, numbers.tolist(), strict=True)]
+        try:
+            return Table.of([BOXES, *members], marks, numbers)
+        except WrongSize as wrong:
+            raise StoreError(wrong_size(snapshot.name(int(numbers[wrong.place])), wrong.column.column)) from None
 
-        if shortlist.key not in self._rows:
-            tables = {m.column: table(m, self.blobs(m.column, self.numbers())) for m in shortlist.members}
-            owners = np.repeat(self.numbers(), np.diff(tables[shortlist.members[0].column][1]))
-            self._rows[shortlist.key] = shortlist.vectors({c: t[0] for c, t in tables.items()}), np.append(owners, -1)
-        vectors, owners = self._rows[shortlist.key]
-        distances, rows = faiss.knn(probes, vectors, k)
-        return distances, owners[rows]
+    def prepare(self, device: Device) -> None:
+        """Bring the FAISS files up to date, and put on the device what a search will want there."""
+        for shortlist in self.ensemble.shortlists:
+            rows = partial(self._rows, shortlist)
+            self.collection.vectors(shortlist).refresh(self.snapshot, self.selection.live, rows, eager=True)
+            if device is not CPU and self.selection.count:
+                self.nearest(device, shortlist, np.zeros((1, shortlist.dims), np.float32), 1)
+        self._resident(device)
+
+    def _resident(self, device: Device) -> Table | None:
+        if device is CPU:
+            return None
+        return self.collection.resident(self.ensemble).table(self.snapshot.head, self.selection.live, self.read, device)
+
+    def _rows(self, shortlist: Shortlist, numbers: np.ndarray) -> Rows:
+        table = self.read(shortlist.members, numbers)
+        return Rows(shortlist.vectors(table.columns), table.owners(shortlist.members[0]))

@@ -10,9 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from logoseek.errors import UsageError
+from logoseek.indexer.describe import BOXES
 from logoseek.indexer.member import Member, Signature
-from logoseek.query.fusion import RULES, Judge
+from logoseek.query.judge import Judge
+from logoseek.query.kernels.fusion import RULES
 from logoseek.results import MATCH_SCORE, SIMILAR_SCORE
+from logoseek.store.features import Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,10 @@ class Shortlist:
     @cached_property
     def key(self) -> str:
         return _digest(sorted((member.column, repr(member), float(weight)) for member, weight in self.weights.items()))
+
+    @cached_property
+    def posed(self) -> bool:
+        return any(member.by_pose for member in self.weights)
 
     @cached_property
     def dims(self) -> int:
@@ -102,10 +109,14 @@ class Ensemble:
         groups: list[Shortlist | Stage] = [*self.shortlists, *self.stages]
         return tuple({member.column: member for group in groups for member in group.members}.values())
 
+    @property
+    def columns(self) -> list[Column]:
+        return [BOXES, *self.members]
+
     @cached_property
     def posed(self) -> Signature | None:
         """The member that chooses which parts to pair, and in what pose."""
-        return next((m for m in self.members if m.posed and isinstance(m, Signature) and not m.whole), None)
+        return next((m for m in self.members if m.by_pose and isinstance(m, Signature)), None)
 
     @cached_property
     def needs_collection(self) -> bool:

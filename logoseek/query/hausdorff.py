@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from logoseek.errors import UsageError
 from logoseek.indexer.corners import census, find_corners, log_polar
-from logoseek.indexer.member import Pairs
+from logoseek.indexer.matcher import DISTANCE, SIMILARITY, Matcher, is_mirrored, pair_kernel, turn_of
 from logoseek.indexer.options import PAPER_SIDE, QUICK_SIDE, check_choices, check_ranges
 from logoseek.indexer.part import Part
 from logoseek.indexer.tensor import GRADIENTS, structure_tensor
-from logoseek.jit import shared
-from logoseek.query.kernel import Kernel, Matcher
+from logoseek.runtime.jit import barrier, shared
+from logoseek.runtime.kernel import Block, Kernel
 
 MEASURES = ("covar", "census", "sad")
 DIRECTED = ("min", "max", "mean", "quantile")
@@ -32,7 +33,7 @@ FLAT = 1.0
 LANES = 32
 
 _COVAR, _CENSUS, _SAD = range(3)
-_MOST, _ANGLES, _RINGS, _SCALES, _MEASURE, _ALIGNED, _QUANTILE, _AVERAGE, _UNDIRECTED, _W1, _W2 = range(11)
+_MOST, _ANGLES, _RINGS, _SCALES, _MEASURE, _QUANTILE, _AVERAGE, _UNDIRECTED, _W1, _W2, _HALF_DISTANCE = range(11)
 # The scratch array holds two ranked distances for each set, the template's variance, each lane's best, the template,
 # its mask, and last the distance from each corner to the other set.
 _RANKED, _VARIANCE, _BESTS, _TEMPLATE = 0, 4, 5, 5 + LANES
@@ -96,7 +97,8 @@ class Hausdorff(Matcher):
     @property
     def kernel(self) -> Kernel:
         template = (2 * self.angles + 1) * self.rings
-        return Kernel(step, reals=_TEMPLATE + 2 * template + 2 * self.most, ints=1, outputs=1, lanes=LANES)
+        reals = _TEMPLATE + 2 * template + 2 * self.most
+        return pair_kernel(compare, lanes=LANES, reals=reals, microseconds=self.most * template / 150)
 
     def describe(self, part: Part) -> np.ndarray:
         ink = part.square(self.side, MARGIN)
@@ -111,15 +113,13 @@ class Hausdorff(Matcher):
         features[start : start + patches.size] = patches.ravel()
         return features
 
-    def distances(self, pairs: Pairs) -> np.ndarray:
-        shape = self.most, self.angles, self.rings, self.scales, MEASURES.index(self.measure), pairs.aligned
+    @cached_property
+    def options(self) -> np.ndarray:
+        shape = self.most, self.angles, self.rings, self.scales, MEASURES.index(self.measure)
         quantile = {"min": 0.0, "max": 1.0}.get(self.directed, self.quantile)
         sets = quantile, self.directed == "mean", UNDIRECTED.index(self.undirected)
         weights = self.position_weight * (PAPER_SIDE - 2 * MARGIN), self.patch_weight
-        return self.kernel(pairs, np.array([*shape, *sets, *weights], np.float32), phases=4 * self.most + 3)[:, 0]
-
-    def similarities(self, distances: np.ndarray) -> np.ndarray:
-        return 1 / (1 + distances / self.half_distance)
+        return np.array([*shape, *sets, *weights, self.half_distance], np.float32)
 
 
 @shared
@@ -166,8 +166,9 @@ def _stage(lane: int, lanes: int, source: Any, corner: int, mirrored: bool, opti
 
 
 @shared
-def _patch_distance(lane: int, lanes: int, target: Any, corner: int, turn: int, options: Any, reals: Any) -> Any:
-    """The template against a patch, from 0 to 1: the least over every scale and over this lane's turns."""
+def _patch_distance(block: Block, target: Any, corner: int, turn: int, turns: int, options: Any) -> Any:
+    """The template against a patch, from 0 to 1: the least over every scale and over this lane's share of the turns."""
+    lane, lanes, reals, _ = block
     angles, rings, scales = int(options[_ANGLES]), int(options[_RINGS]), int(options[_SCALES])
     size, count = np.uint64(angles * rings), np.float32(angles * (rings - 2 * scales))
     start = np.uint64(2 + 2 * int(options[_MOST]) + corner * angles * rings)
@@ -182,7 +183,7 @@ def _patch_distance(lane: int, lanes: int, target: Any, corner: int, turn: int, 
                 off = (np.float32(target[start + np.uint64(k)]) - total / count) * reals[mask + np.uint64(k)]
                 squares += off * off
             spread = np.float32(math.sqrt((squares + np.float32(FLAT)) * (reals[_VARIANCE] + np.float32(FLAT))))
-        for tried in range(turn + lane, turn + (2 if options[_ALIGNED] else angles), lanes):
+        for tried in range(turn + lane, turn + turns, lanes):
             offset = _TEMPLATE + (angles - (tried if tried < angles else tried - angles)) * rings + scale
             template, mask, total = np.uint64(offset), np.uint64(offset + to_mask), np.float32(0)
             if options[_MEASURE] == _COVAR:
@@ -205,7 +206,7 @@ def _patch_distance(lane: int, lanes: int, target: Any, corner: int, turn: int, 
 
 
 @shared
-def _search(lane: int, lanes: int, query: Any, mark: Any, point: int, transform: Any, options: Any, reals: Any) -> Any:
+def _search(block: Block, query: Any, mark: Any, point: int, transform: Any, aligned: bool, options: Any) -> Any:
     """(24) with the point distance (35). Points number the query's corners and then the mark's.
 
     The nearest corner goes first. After it, most are too far away for any patch to make up the difference.
@@ -213,10 +214,9 @@ def _search(lane: int, lanes: int, query: Any, mark: Any, point: int, transform:
     forward = point < _count(query)
     target, own = (mark, point) if forward else (query, point - _count(query))
     turn, angles = 0, int(options[_ANGLES])
-    if options[_ALIGNED]:
-        sign = np.float32(-1) if _mirrored(transform) else np.float32(1)
-        radians = np.float32(math.atan2(transform[3] - sign * transform[1], transform[0] + sign * transform[4]))
-        radians = radians if forward else -sign * radians
+    turns = 2 if aligned else angles
+    if aligned:
+        radians = turn_of(transform) if forward or is_mirrored(transform) else -turn_of(transform)
         turn = int(radians * np.float32(angles / (2 * math.pi)) + np.float32(angles + 1e-3)) % angles
     others, nearest, least = _count(target), 0, np.float32(math.inf)
     for other in range(others):
@@ -228,18 +228,13 @@ def _search(lane: int, lanes: int, query: Any, mark: Any, point: int, transform:
         other = visit if visit < others else visit - others
         apart = options[_W1] * _apart(query, own if forward else other, mark, other if forward else own, transform)
         if apart < least:
-            least = min(least, apart + options[_W2] * _patch_distance(lane, lanes, target, other, turn, options, reals))
+            least = min(least, apart + options[_W2] * _patch_distance(block, target, other, turn, turns, options))
     return least
 
 
 @shared
 def _count(features: Any) -> int:
     return int(features[0]) + 256 * int(features[1])
-
-
-@shared
-def _mirrored(transform: Any) -> bool:
-    return transform[0] * transform[4] < transform[1] * transform[3]
 
 
 @shared
@@ -268,48 +263,35 @@ def _directed(first: int, count: int, slot: int, options: Any, reals: Any) -> An
 
 
 @shared
-def step(
-    phase: int,
-    lane: int,
-    lanes: int,
-    query: Any,
-    mark: Any,
-    transform: Any,
-    options: Any,
-    reals: Any,
-    ints: Any,
-    out: Any,
-) -> None:
-    """Each corner of either set takes two phases: one stages its patch, and in the next the lanes share the turns.
-
-    Two more phases rank the corners' distances and combine them.
-    """
+def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, options: Any, out: Any) -> None:
+    """For each corner of either set in turn, the lanes stage its patch and then share the turns to try."""
+    lane, lanes, reals, _ = block
     in_query, in_mark = _count(query), _count(mark)
-    point, points = phase // 2, in_query + in_mark
     found = _TEMPLATE + 2 * (2 * int(options[_ANGLES]) + 1) * int(options[_RINGS])
-    if phase % 2 == 0 and 0 < point <= points and lane == 0:
-        least = reals[_BESTS]
-        for other in range(1, lanes):
-            least = min(least, reals[_BESTS + other])
-        reals[found + point - 1] = least
-    if point < points:
-        if phase % 2 == 0:
-            source, corner = (query, point) if point < in_query else (mark, point - in_query)
-            _stage(lane, lanes, source, corner, _mirrored(transform), options, reals)
-        else:
-            reals[_BESTS + lane] = _search(lane, lanes, query, mark, point, transform, options, reals)
-    elif phase == 2 * points + 1:
-        for side in range(2):
-            first, count = found + side * in_query, in_mark if side else in_query
-            _rank(lane, lanes, first, count, _RANKED + 2 * side, options, reals)
-    elif phase == 2 * points + 2 and lane == 0:
+    for point in range(in_query + in_mark):
+        source, corner = (query, point) if point < in_query else (mark, point - in_query)
+        _stage(lane, lanes, source, corner, is_mirrored(transform), options, reals)
+        barrier()
+        reals[_BESTS + lane] = _search(block, query, mark, point, transform, aligned, options)
+        barrier()
+        if lane == 0:
+            least = reals[_BESTS]
+            for other in range(1, lanes):
+                least = min(least, reals[_BESTS + other])
+            reals[found + point] = least
+    barrier()
+    for side in range(2):
+        _rank(lane, lanes, found + side * in_query, in_mark if side else in_query, _RANKED + 2 * side, options, reals)
+    barrier()
+    if lane == 0:
         there = _directed(found, in_query, int(_RANKED), options, reals)
         back = _directed(found + in_query, in_mark, _RANKED + 2, options, reals)
-        share = np.float32(in_query) / np.float32(points) if options[_UNDIRECTED] == 3 else np.float32(0.5)
+        share = np.float32(in_query) / np.float32(in_query + in_mark) if options[_UNDIRECTED] == 3 else np.float32(0.5)
         if options[_UNDIRECTED] < 2:
-            out[0] = max(there, back) if options[_UNDIRECTED] else min(there, back)
+            out[DISTANCE] = max(there, back) if options[_UNDIRECTED] else min(there, back)
         else:
-            out[0] = back + (there - back) * share
+            out[DISTANCE] = back + (there - back) * share
+        out[SIMILARITY] = 1 / (1 + out[DISTANCE] / options[_HALF_DISTANCE])
 
 
 QUICK = Hausdorff(

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from logoseek.errors import UsageError
 from logoseek.indexer.components import FEATURES, describe_components
-from logoseek.indexer.member import Pairs
+from logoseek.indexer.matcher import DISTANCE, SIMILARITY, Matcher, pair_kernel
 from logoseek.indexer.normalise import normalise
 from logoseek.indexer.options import PAPER_SIDE, QUICK_SIDE, check_choices, check_ranges
 from logoseek.indexer.part import Part
-from logoseek.jit import shared
-from logoseek.query.kernel import Kernel, Matcher
+from logoseek.runtime.jit import barrier, shared
+from logoseek.runtime.kernel import Block, Kernel
 
 FIXED_RANGES = (0.25, 8.0, 20.0, 1.0, 3.0, 25.0, 25.0)
 """Where the features stop growing when no collection sets their ranges. Few components of real marks go further."""
@@ -68,7 +69,7 @@ class Negative(Matcher):
 
     @property
     def kernel(self) -> Kernel:
-        return Kernel(step, reals=2 * self.components, ints=1, outputs=1, lanes=32)
+        return pair_kernel(compare, lanes=32, reals=2 * self.components, microseconds=self.components / 16)
 
     @property
     def needs_collection(self) -> bool:
@@ -87,13 +88,10 @@ class Negative(Matcher):
         features[0], features[1 : 1 + found.size] = len(found), found.ravel()
         return features
 
-    def distances(self, pairs: Pairs) -> np.ndarray:
+    @cached_property
+    def options(self) -> np.ndarray:
         spans, ceiling = (FIXED_RANGES, 1.0) if isinstance(self.ranges, str) else (self.ranges, NO_CEILING)
-        options = np.array([*(1 / span for span in spans), ceiling, self.both_ways], np.float32)
-        return self.kernel(pairs, options, phases=2)[:, 0]
-
-    def similarities(self, distances: np.ndarray) -> np.ndarray:
-        return 1 / (1 + distances / HALF_DISTANCE)
+        return np.array([*(1 / span for span in spans), ceiling, self.both_ways], np.float32)
 
 
 @shared
@@ -111,33 +109,22 @@ def _nearest(source: Any, component: int, target: Any, options: Any) -> Any:
 
 
 @shared
-def step(
-    phase: int,
-    lane: int,
-    lanes: int,
-    query: Any,
-    mark: Any,
-    transform: Any,
-    options: Any,
-    reals: Any,
-    ints: Any,
-    out: Any,
-) -> None:
-    """Phase 0 finds each component's share of the distance, and phase 1 adds them up."""
+def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, options: Any, out: Any) -> None:
+    """The lanes find each component's share of the distance, and the first adds them up."""
     ways = np.float32(1) + options[_BOTH_WAYS]
     forward = int(query[0])
     count = forward + int(mark[0] * options[_BOTH_WAYS])
-    if phase == 0:
-        for i in range(lane, count, lanes):
-            if i < forward:
-                reals[i] = _nearest(query, i, mark, options) / (query[0] * ways)
-            else:
-                reals[i] = _nearest(mark, i - forward, query, options) / (mark[0] * ways)
-    elif lane == 0:
+    for i in range(block.lane, count, block.lanes):
+        if i < forward:
+            block.reals[i] = _nearest(query, i, mark, options) / (query[0] * ways)
+        else:
+            block.reals[i] = _nearest(mark, i - forward, query, options) / (mark[0] * ways)
+    barrier()
+    if block.lane == 0:
         total = np.float32(0)
         for i in range(count):
-            total += reals[i]
-        out[0] = total
+            total += block.reals[i]
+        out[DISTANCE], out[SIMILARITY] = total, 1 / (1 + total / HALF_DISTANCE)
 
 
 QUICK = Negative(side=QUICK_SIDE, components=8, smallest=4, ranges="fixed", both_ways=True)

@@ -16,7 +16,7 @@ from logoseek.indexer.tone import Tone
 from logoseek.query import hausdorff, negative
 from logoseek.query.ensemble import Ensemble, Shortlist, Stage
 from logoseek.query.ensemble_file import read_ensemble
-from logoseek.query.fusion import Judge
+from logoseek.query.judge import Judge
 from logoseek.query.members import MEMBERS
 from logoseek.query.outline import Outline
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from logoseek.indexer import poses
 from logoseek.indexer.describe import boxes
-from logoseek.indexer.member import Member
 from logoseek.indexer.part import Part
-from logoseek.indexer.parts import QUERY_PARTS, QUERY_PROMISE, split
-from logoseek.indexer.picture import Picture
+from logoseek.indexer.parts import QUERY_PARTS, QUERY_PRIOR, split
+from logoseek.indexer.picture import Crop, Picture
 from logoseek.indexer.scene import plain_part
 from logoseek.query.ensemble import Ensemble, Shortlist
 
@@ -29,17 +29,19 @@ class Query:
     """What heavy members have yet to describe."""
 
 
+def read_query(ensemble: Ensemble, crop: Crop | None, source: Any) -> Query:
+    return describe_query(Picture.read(source, crop=crop), ensemble)
+
+
 def describe_query(picture: Picture, ensemble: Ensemble) -> Query:
-    parts = split(picture.rgb, most=QUERY_PARTS, least_promise=QUERY_PROMISE)
+    parts = split(picture.rgb, most=QUERY_PARTS, least_prior=QUERY_PRIOR)
     query = Query(boxes(picture, parts), {}, {}, {})
     for member in ensemble.members:
         seen = [plain_part(picture.rgb)] if member.whole else parts
         if member.heavy:
             query.waiting[member.column] = seen
         else:
-            query.features[member.column] = (
-                member.describe_poses(seen) if by_pose(member) else member.describe_many(seen)
-            )
+            query.features[member.column] = (member.describe_poses if member.by_pose else member.describe_many)(seen)
     _add_probes(query, ensemble)
     return query
 
@@ -54,10 +56,6 @@ def finish(queries: Sequence[Query], ensemble: Ensemble) -> None:
                 _add_probes(query, ensemble)
 
 
-def by_pose(member: Member) -> bool:
-    return member.posed and not member.whole
-
-
 def _add_probes(query: Query, ensemble: Ensemble) -> None:
     for shortlist in ensemble.shortlists:
         if shortlist.key not in query.probes and all(m.column in query.features for m in shortlist.members):
@@ -65,8 +63,8 @@ def _add_probes(query: Query, ensemble: Ensemble) -> None:
 
 
 def _probes(query: Query, shortlist: Shortlist) -> np.ndarray:
-    if not any(map(by_pose, shortlist.members)):
+    if not shortlist.posed:
         return shortlist.vectors(query.features)
     probe, part = poses.lookups(len(query.boxes))
     pieces = ((m, shortlist.scaled(m, query.features[m.column])) for m in shortlist.members)
-    return np.hstack([vectors[probe if by_pose(member) else part] for member, vectors in pieces])
+    return np.hstack([vectors[probe if member.by_pose else part] for member, vectors in pieces])

@@ -1,229 +1,183 @@
-"""Ranks a batch of described queries against a collection: shortlist, pair parts, then score and sieve by stages."""
+"""Ranks candidate marks for a batch of queries: pair their parts, then score and sieve stage by stage.
+
+Every step is a kernel over two tables that stay on the device. `pairs` says which rows of features a pairing joins,
+and `values` holds all that is known of it so far. Each query has the same number of rows, and some are empty.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from logoseek.indexer import poses
-from logoseek.indexer.member import Device, Member, Outcome, Pairs
-from logoseek.query.collection import Collection
-from logoseek.query.ensemble import Ensemble, Stage
-from logoseek.query.evidence import comparisons
-from logoseek.query.fusion import adaptive_rule, product_rule, sum_rule
-from logoseek.query.pairing import all_pairings, best_pairings
-from logoseek.query.probe import Query, by_pose, finish
-from logoseek.query.shortlist import candidates
-from logoseek.query.tables import BOXES, Tables
-from logoseek.results import Comparison
+from logoseek.indexer.describe import PARTS
+from logoseek.indexer.matcher import DISTANCE, LOG_ODDS, MARK, PAIR_COLUMNS, TRANSFORM_LENGTH, Matcher, bits
+from logoseek.indexer.member import Member, Pairs
+from logoseek.query.ensemble import Ensemble
+from logoseek.query.kernels.fusion import BY_JUDGE, BY_RULE, RULES
+from logoseek.query.kernels.pairing import ALL_PAIRINGS, NEAREST_PAIRINGS
+from logoseek.query.kernels.selection import BEST_PAIRS
+from logoseek.query.plan import Comparing, Fusing, plan_of
+from logoseek.query.probe import Query
+from logoseek.runtime.kernel import CPU, Array, Device
+from logoseek.store.features import Table
 
-REFERENCE_MARKS = 1000
-"""Statistics "over the collection" are taken over at most this many of its marks."""
-PAIRS_AT_ONCE = 50_000
-
-Ranking = list[tuple[int, Comparison]]
+NO_MEANS = np.ones((1, 1), np.float32)
 
 
-@dataclass(frozen=True)
-class Links:
-    """Pairings of a query's part with a mark's part, and what is known of each so far."""
-
-    places: np.ndarray
-    """(5, n): the query, mark number, query part, probe and mark part."""
-    transforms: np.ndarray
-    aligned: bool = False
-    outcomes: dict[Member, Outcome] = field(default_factory=dict)
-    scores: tuple[np.ndarray, ...] = ()
-    """The fused score of each stage that has run."""
-
-    @property
-    def query(self) -> np.ndarray:
-        return self.places[0]
-
-    @property
-    def number(self) -> np.ndarray:
-        return self.places[1]
-
-    def take(self, rows: np.ndarray) -> Links:
-        outcomes = {
-            member: Outcome(outcome.distances[rows], None if outcome.evidence is None else outcome.evidence[rows])
-            for member, outcome in self.outcomes.items()
-        }
-        scores = tuple(scores[rows] for scores in self.scores)
-        return Links(self.places[:, rows], self.transforms[rows], self.aligned, outcomes, scores)
-
-
-@dataclass(frozen=True)
-class Cut:
-    """The arguments of one stage's sieve."""
+class Cut(NamedTuple):
+    """What a stage's sieve keeps."""
 
     keep: int | None
     floor: float
 
 
-def rank(
-    queries: Sequence[Query],
-    collection: Collection,
-    ensemble: Ensemble,
-    *,
-    k: int,
-    device: Device = "cpu",
-    among: np.ndarray | None = None,
-) -> list[Ranking]:
-    """Each query's best `k` marks. With `among`, exactly those marks are scored and none is dropped by a floor."""
-    if not queries:
-        return []
-    finish(queries, ensemble)
-    numbers = [among] * len(queries) if among is not None else candidates(queries, collection, ensemble, k)
-    batches = sieved(queries, numbers, collection, ensemble, cuts(ensemble, k, floors=among is None), device)
-    return [ranking for ranker, links in batches for ranking in ranker.report(links)]
+class Scored(NamedTuple):
+    """On the device, with each query's rows after the last one's."""
+
+    pairs: Array
+    values: Array
 
 
-def cuts(ensemble: Ensemble, k: int, *, floors: bool) -> list[Cut]:
+@dataclass(frozen=True)
+class Ranked:
+    """On the host: (queries, places, columns) tables, best first. The column MARK holds each mark's number, or -1."""
+
+    pairs: np.ndarray
+    values: np.ndarray
+
+
+def cuts(ensemble: Ensemble, k: int, *, floors: bool = True, share: bool = False) -> list[Cut]:
+    """Each stage's cut, in a search for the best `k`.
+
+    For a `share` of the candidates, no cut is made after the first that keeps a fixed number. That one passes marks
+    which will lose to other shares' marks, and in a later cut they could displace true survivors.
+    """
     keeps = [stage.keep and max(k, stage.keep) for stage in ensemble.stages[:-1]] + [k]
-    return [Cut(keep, stage.floor if floors else 0.0) for keep, stage in zip(keeps, ensemble.stages, strict=True)]
+    every = [Cut(keep, stage.floor if floors else 0.0) for keep, stage in zip(keeps, ensemble.stages, strict=True)]
+    made = next(place for place, keep in enumerate(keeps, 1) if keep) if share else len(every)
+    return every[:made] + [Cut(None, 0.0)] * (len(every) - made)
 
 
-def queries_at_once(numbers: Sequence[np.ndarray]) -> int:
-    return max(1, PAIRS_AT_ONCE // max(1, *map(len, numbers)))
+def rank(ranker: Ranker, candidates: Array, cuts: Sequence[Cut]) -> Ranked:
+    """`candidates` is (queries, n): the marks' places in the ranker's table, or -1."""
+    scored, marks = ranker.pair(candidates), candidates.shape[1]
+    for stage, cut in zip(ranker.plan.stages, cuts, strict=True):
+        ranker.compare(scored, stage.comparing)
+        ranker.fuse(scored, stage)
+        scored, marks = sieve(scored, (len(candidates), marks), stage.score_at, cut, ranker.device)
+    pairs, values = (table.reshape(len(candidates), marks, -1) for table in ranker.device.download(*scored))
+    if ranker.marks.numbers is not None:
+        pairs[..., MARK] = np.append(ranker.marks.numbers, -1)[pairs[..., MARK]]
+    return Ranked(pairs, values)
 
 
-def sieved(
-    queries: Sequence[Query],
-    numbers: Sequence[np.ndarray],
-    collection: Collection,
-    ensemble: Ensemble,
-    cuts: Sequence[Cut],
-    device: Device,
-) -> Iterator[tuple[Ranker, Links]]:
-    """What is left of each query's candidates after the last stage, for a run of queries at a time."""
-    step = queries_at_once(numbers)
-    for start in range(0, len(queries), step):
-        ranker = Ranker(queries[start : start + step], collection, ensemble, device)
-        links = ranker.pair(numbers[start : start + step])
-        for stage, cut in zip(ensemble.stages, cuts, strict=True):
-            links = sieve(ranker.score(links, stage), cut.keep, cut.floor)
-        yield ranker, links
+def merge(shares: Sequence[Ranked], ensemble: Ensemble, cuts: Sequence[Cut]) -> Ranked:
+    """What ranking all the candidates at once would give, from shares of them that were ranked apart."""
+    pairs, values = np.hstack([share.pairs for share in shares]), np.hstack([share.values for share in shares])
+    queries, marks, _ = pairs.shape
+    scored = Scored(pairs.reshape(queries * marks, -1), values.reshape(queries * marks, -1))
+    for stage, cut in zip(plan_of(ensemble).stages, cuts, strict=True):
+        scored, marks = sieve(scored, (queries, marks), stage.score_at, cut, CPU)
+    return Ranked(*(table.reshape(queries, marks, -1) for table in scored))
 
 
-def sieve(links: Links, keep: int | None, floor: float) -> Links:
-    """Each mark's best pairing, for each query's best `keep` marks, best first."""
-    score = links.scores[-1]
-    order = np.lexsort((-score, links.number, links.query))
-    first = np.ones(len(order), bool)
-    first[1:] = (links.places[:2, order[1:]] != links.places[:2, order[:-1]]).any(0)
-    order = order[first & (score[order] >= floor)]
-    order = order[np.lexsort((-score[order], links.query[order]))]
-    if keep is not None:
-        query = links.query[order]
-        order = order[np.arange(len(order)) - np.searchsorted(query, query) < keep]
-    return links.take(order)
+def sieve(scored: Scored, shape: tuple[int, int], score_at: int, cut: Cut, device: Device) -> tuple[Scored, int]:
+    """The best pairing of each query's best marks, and how many places a query now has. `shape` is queries by marks."""
+    queries, keep = shape[0], min(shape[1], cut.keep or shape[1])
+    kept = _blank(queries * keep, scored.values.shape[1], device)
+    device.run(BEST_PAIRS, queries, tuple(scored), score_at, cut.floor, device.empty(shape, np.int64), *kept)
+    return kept, keep
+
+
+def on_device(table: Table, device: Device) -> Table:
+    columns = {name: device.upload(bits(rows)) for name, rows in table.columns.items()}
+    return Table(device.upload(table.starts), columns, table.numbers)
+
+
+def _blank(rows: int, width: int, device: Device) -> Scored:
+    return Scored(device.empty((rows, PAIR_COLUMNS), np.int64), device.empty((rows, width), np.float32))
 
 
 class Ranker:
-    """The steps of ranking, for one batch of queries."""
+    """The steps of ranking, for a batch of queries and a table of marks that is on the device.
 
-    def __init__(self, queries: Sequence[Query], collection: Collection, ensemble: Ensemble, device: Device) -> None:
-        self._queries, self._collection, self._ensemble, self._device = queries, collection, ensemble, device
-        self._tables = Tables(collection, device)
-        self._parts = np.array([len(query.boxes) for query in queries])
-        self._part_starts = np.concatenate([[0], np.cumsum(self._parts)])
-        self._probe_starts = self._part_starts + (poses.POSES - 1) * np.arange(len(queries) + 1)
+    `reference` is a sample of the collection, on the host, for an ensemble that takes statistics over one.
+    """
 
-    def pair(self, numbers: Sequence[np.ndarray]) -> Links:
-        """The pairings to try for each query's candidate marks."""
-        query = np.repeat(np.arange(len(numbers)), [len(some) for some in numbers])
-        number = np.concatenate(numbers).astype(np.int64, copy=False)
-        if member := self._ensemble.posed:
-            rows, starts, counts = self._tables.rows(member, number)
-            scale = float(member.vectors(np.ones((1, member.width), member.dtype))[0, 0]) ** 2
-            found, turns = best_pairings(self._features(member), self._probe_starts, rows, starts, counts, query, scale)
-            candidate, probe, mark_part = found.T
-            part = np.maximum(probe - (poses.POSES - 1), 0)
-        elif all(member.whole for member in self._ensemble.members):
-            candidate = np.arange(len(query))
-            part = probe = mark_part = turns = np.zeros(len(query), np.int64)
+    def __init__(
+        self, queries: Sequence[Query], marks: Table, ensemble: Ensemble, device: Device, reference: Table | None = None
+    ) -> None:
+        self.marks, self.plan, self.device = marks, plan_of(ensemble), device
+        self._queries, self._posed, self._reference = queries, ensemble.posed, reference
+        self._starts = device.upload(np.cumsum([0, *(len(query.boxes) for query in queries)]))
+        self._features = {
+            column: device.upload(bits(np.concatenate([query.features[column] for query in queries])))
+            for column in (member.column for member in self.plan.stored)
+        }
+
+    def pair(self, candidates: Array) -> Scored:
+        device, plan, posed = self.device, self.plan, self._posed
+        scored = _blank(candidates.size * plan.pairings, plan.width, device)
+        tables = (candidates, self._starts, self.marks.starts, self.marks.columns[PARTS], *scored)
+        if posed:
+            layouts = self._features[posed.column], self.marks.columns[posed.column]
+            device.run(NEAREST_PAIRINGS, candidates.size, tables, *layouts, device.constant(poses.PENALTIES))
         else:
-            candidate, part, mark_part = all_pairings(self._parts[query], self._tables.rows(BOXES, number)[2]).T
-            probe = turns = np.zeros(len(candidate), np.int64)
-        places = np.array([query[candidate], number[candidate], part, probe, mark_part])
-        return Links(places, poses.transforms(turns, probe // poses.TURNS == 1))
+            device.run(ALL_PAIRINGS, candidates.size, tables, *plan.parts)
+        return scored
 
-    def measure(self, links: Links, members: Sequence[Member]) -> Links:
-        """Run the members that have not run yet. One that aligns passes its transforms on to those after it."""
-        for member in members:
-            if member not in links.outcomes:
-                outcome = self._compare(member, links)
-                links = replace(links, outcomes=links.outcomes | {member: outcome})
-                if outcome.transforms is not None:
-                    links = replace(links, transforms=outcome.transforms, aligned=True)
-        return links
+    def compare(self, scored: Scored, steps: Sequence[Comparing]) -> None:
+        for step in steps:
+            member, features = step.member, (self._features[step.member.column], self.marks.columns[step.member.column])
+            if member.needs_collection and self._reference:
+                member = member.fitted(self._reference.wholes(member))
+            if isinstance(member, Matcher):
+                arguments = (
+                    *features,
+                    self.device.constant(member.options),
+                    *scored,
+                    *step.rows,
+                    *step.places,
+                    member.outputs,
+                )
+                self.device.run(member.kernel, len(scored.pairs), *arguments)
+            else:
+                _compare_in_python(member, features, scored, step)
 
-    def score(self, links: Links, stage: Stage) -> Links:
-        if len(links.query) == 0:
-            return replace(links, scores=(*links.scores, np.empty(0)))
-        links = self.measure(links, stage.members)
-        return replace(links, scores=(*links.scores, self._fuse(links, stage)))
+    def fuse(self, scored: Scored, stage: Fusing) -> None:
+        constant = self.device.constant
+        arguments = (len(scored.pairs), *scored, stage.score_at, constant(stage.members), constant(stage.weights))
+        if stage.judge:
+            self.device.run(BY_JUDGE, *arguments, (*stage.judge[:2], *map(constant, stage.judge[2:])))
+        else:
+            means = self._mean_distances(stage) if stage.rule == "adaptive" else constant(NO_MEANS)
+            self.device.run(BY_RULE, *arguments, RULES.index(stage.rule), means)
 
-    def report(self, links: Links) -> list[Ranking]:
-        rankings: list[Ranking] = [[] for _ in self._queries]
-        if len(links.query) == 0:
-            return rankings
-        query, number, part, _, mark_part = links.places
-        boxes, starts, _ = self._tables.rows(BOXES, number)
-        found = comparisons(
-            self._ensemble.calibrated(links.scores[-1]),
-            {member.name: member.similarities(outcome.distances) for member, outcome in links.outcomes.items()},
-            links.transforms,
-            np.concatenate([query.boxes for query in self._queries])[self._part_starts[query] + part],
-            boxes[starts + mark_part],
-        )
-        for owner, mark, comparison in zip(query.tolist(), number.tolist(), found, strict=True):
-            rankings[owner].append((mark, comparison))
-        return rankings
+    def _mean_distances(self, stage: Fusing) -> Array:
+        """(queries, members): from each whole query to the whole marks of the reference."""
+        assert self._reference
+        means = []
+        for member in stage.weighted:
+            queries = np.array([query.features[member.column][0] for query in self._queries])
+            marks = self._reference.wholes(member)
+            query_rows, mark_rows = np.indices((len(queries), len(marks))).reshape(2, -1)
+            pairs = Pairs(queries, marks, query_rows, mark_rows, poses.TRANSFORMS[0 * query_rows])
+            fitted = member.fitted(marks)
+            scores = fitted.scores(pairs, self.device) if isinstance(fitted, Matcher) else fitted.scores(pairs)
+            means.append(scores[:, DISTANCE].reshape(len(queries), -1).mean(1))
+        return self.device.upload(np.column_stack(means).clip(1e-9).astype(np.float32))
 
-    def _features(self, member: Member) -> np.ndarray:
-        return np.concatenate([query.features[member.column] for query in self._queries])
 
-    def _compare(self, member: Member, links: Links) -> Outcome:
-        query, number, part, probe, mark_part = links.places
-        if member.needs_collection:
-            rows, starts, _ = self._tables.rows(member, self._collection.sample(REFERENCE_MARKS), on_host=True)
-            member = member.fitted(rows[starts])
-        marks, starts, _ = self._tables.rows(member, number)
-        if member.whole:
-            identity = np.repeat(poses.TRANSFORMS[:1], len(query), axis=0)
-            outcome = member.compare(Pairs(self._features(member), marks, query, starts, identity, False, self._device))
-            return replace(outcome, transforms=None)
-        rows = self._probe_starts[query] + probe if by_pose(member) else self._part_starts[query] + part
-        features = self._features(member)
-        return member.compare(
-            Pairs(features, marks, rows, starts + mark_part, links.transforms, links.aligned, self._device)
-        )
-
-    def _fuse(self, links: Links, stage: Stage) -> np.ndarray:
-        if stage.judge and not stage.weights:
-            return stage.judge.score(links.outcomes, 1.0)
-        weights = np.array(list(stage.weights.values()), float)
-        distances = [links.outcomes[member].distances for member in stage.weights]
-        if stage.fusion == "adaptive":
-            means = np.array([self._mean_distances(member)[links.query] for member in stage.weights])
-            return adaptive_rule(np.array(distances), means, weights)
-        similarities = np.array([m.similarities(d) for m, d in zip(stage.weights, distances, strict=True)])
-        if stage.fusion == "sum":
-            return sum_rule(similarities, weights)
-        product = product_rule(similarities, weights)
-        return stage.judge.score(links.outcomes, product) if stage.judge else product
-
-    def _mean_distances(self, member: Member) -> np.ndarray:
-        """From each whole query to the collection's whole marks."""
-        sample = self._collection.sample(REFERENCE_MARKS)
-        places = np.zeros((5, len(self._queries) * len(sample)), np.int64)
-        places[0], places[1] = (
-            np.repeat(np.arange(len(self._queries)), len(sample)),
-            np.tile(sample, len(self._queries)),
-        )
-        links = Links(places, poses.TRANSFORMS[places[3]])
-        return self._compare(member, links).distances.reshape(len(self._queries), -1).mean(1)
+def _compare_in_python(member: Member, features: tuple[Array, Array], scored: Scored, step: Comparing) -> None:
+    """A member with no kernel reads the tables as NumPy arrays, so its ensemble is ranked on the CPU."""
+    transform_at, aligned, out_at = step.places
+    if len(rows := np.flatnonzero(scored.pairs[:, MARK] >= 0)):
+        queries, marks = (table.view(member.dtype) for table in features)
+        query_rows, mark_rows = (scored.pairs[rows, column] for column in step.rows)
+        transforms = scored.values[rows, transform_at : transform_at + TRANSFORM_LENGTH]
+        scores = member.scores(Pairs(queries, marks, query_rows, mark_rows, transforms, aligned))
+        scored.values[rows, out_at : out_at + LOG_ODDS] = scores

@@ -1,90 +1,86 @@
-"""Keeps features that searches have read in memory, and matchers' features on the GPU, while they fit."""
+"""Every mark's features on the GPU, in one table that is indexed by mark number."""
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from logoseek.indexer.describe import Column, table
-from logoseek.query import cuda
-from logoseek.query.collection import Collection
+from logoseek.indexer.describe import BOXES
+from logoseek.indexer.matcher import bits
+from logoseek.indexer.member import Member
+from logoseek.marks import Progress
+from logoseek.store.features import Column, Table
+from logoseek.store.selection import sample_of
+from logoseek.store.snapshot import Head
 
-HOST_BYTES = 4 << 30
-"""The most that one column may take in main memory."""
-DEVICE_SHARE = 0.5
-"""A column may grow into this share of the GPU's free memory."""
-MOST_COLUMNS = 32
+DEVICE_SHARE = 0.75
+"""A table may take this share of the GPU's free memory."""
+ROOM, LEAST_ROOM = 1.15, 4096
+"""A table is made this many times, and this many rows, longer than it needs to be, for marks that come later."""
+CHUNK_MARKS = 4096
+TASK = "Loading features onto the GPU"
 
-Rows = tuple[Any, np.ndarray, np.ndarray]
+Read = Callable[[Sequence[Member], np.ndarray], Table]
 
 
 class Resident:
-    """One column of one collection. It only grows, so a table that it has handed out stays right."""
+    """A number's features never change, so the table only grows. Use it within a session of the device."""
 
-    def __init__(self, column: Column, on_device: bool) -> None:
-        self._column, self._on_device = column, on_device
-        self._table: Any = np.empty((0, column.width), column.dtype)
-        self._used = 0
-        self._starts, self._counts = np.zeros(0, np.int64), np.zeros(0, np.int64)
-        self._lock = threading.Lock()
+    def __init__(self, members: Sequence[Member], progress: Progress) -> None:
+        self._members, self._progress = members, progress
+        self._columns: list[Column] = [BOXES, *members]
+        self._table: Table | None = None
+        self._fits = True
+        self._marks = self._rows = self._generation = 0
 
-    def rows(self, collection: Collection, numbers: np.ndarray) -> Rows | None:
-        """None if the marks do not fit: the caller then streams them."""
-        with self._lock:
-            if len(numbers) and (lacking := int(numbers.max()) + 1 - len(self._counts)) > 0:
-                extra = (0, lacking + len(self._counts) // 2)
-                self._starts, self._counts = np.pad(self._starts, extra), np.pad(self._counts, extra)
-            counts = self._counts[numbers]
-            if not counts.all():
-                if not self._load(collection, np.unique(numbers[counts == 0])):
-                    return None
-                counts = self._counts[numbers]
-            found = self._table if self._on_device else _read_only(self._table)
-            return found, self._starts[numbers], counts
+    def table(self, head: Head, live: np.ndarray, read: Read, gpu: Any) -> Table | None:
+        """The table, with all of a snapshot's marks. None if the caller must stream the features instead."""
+        if head.generation < self._generation:
+            return None  # An older snapshot may have marks that were gone when the table was filled.
+        if self._fits and (self._table is None or not self._extend(head, live, read, gpu)):
+            self._table, self._marks, self._rows = None, 0, 0
+            gpu.release()
+            self._allocate(live, read, gpu)
+            if self._table is None or not self._extend(head, live, read, gpu):
+                self._table, self._fits = None, False
+        return self._table
 
-    def _load(self, collection: Collection, numbers: np.ndarray) -> bool:
-        rows, starts = table(self._column, collection.blobs(self._column.column, numbers))
-        end = self._used + len(rows)
-        if end > len(self._table) and not self._grow(max(2 * end, 4096)) and not self._grow(end + end // 8):
-            return False
-        if self._on_device:
-            self._table[self._used : end].copy_to_device(rows.copy())
-        else:
-            self._table[self._used : end] = rows
-        self._starts[numbers], self._counts[numbers] = self._used + starts[:-1], np.diff(starts)
-        self._used = end
+    def _allocate(self, live: np.ndarray, read: Read, gpu: Any) -> None:
+        sample = read(self._members, sample_of(np.flatnonzero(live), CHUNK_MARKS))
+        parts = np.count_nonzero(live) * sample.starts[-1] / max(1, len(sample.starts) - 1)
+        marks, rows = (int(ROOM * count) + LEAST_ROOM for count in (len(live), parts))
+        shapes = {column: (marks if column.whole else rows, column.width) for column in self._columns}
+        size = sum(shape[0] * shape[1] * column.dtype.itemsize for column, shape in shapes.items())
+        if size <= DEVICE_SHARE * gpu.free_bytes():
+            arrays = {
+                c.column: gpu.allocate(shape, bits(sample.columns[c.column]).dtype) for c, shape in shapes.items()
+            }
+            self._table = Table(gpu.allocate((marks + 1,), np.int64), arrays)
+
+    def _extend(self, head: Head, live: np.ndarray, read: Read, gpu: Any) -> bool:
+        """Copy in the marks that have come since the last call. False if there is no room for them."""
+        assert self._table
+        many = len(live) - self._marks > CHUNK_MARKS
+        while self._marks < len(live):
+            present = live[self._marks : self._marks + CHUNK_MARKS]
+            chunk = read(self._members, self._marks + np.flatnonzero(present))
+            starts = self._rows + chunk.starts[np.concatenate([[0], np.cumsum(present)])]
+            if self._marks + len(starts) > len(self._table.starts) or starts[-1] > len(
+                self._table.columns[BOXES.column]
+            ):
+                return False
+            gpu.write(self._table.starts, self._marks, starts)
+            for column in self._columns:
+                rows = bits(chunk.columns[column.column])
+                if column.whole:
+                    spaced = np.zeros((len(present), column.width), rows.dtype)
+                    spaced[present] = rows
+                    gpu.write(self._table.columns[column.column], self._marks, spaced)
+                else:
+                    gpu.write(self._table.columns[column.column], self._rows, rows)
+            self._marks, self._rows, self._generation = self._marks + len(present), int(starts[-1]), head.generation
+            if many:
+                self._progress(TASK, self._marks, len(live))
         return True
-
-    def _grow(self, length: int) -> bool:
-        shape, dtype = (length, self._column.width), self._column.dtype
-        if length * shape[1] * dtype.itemsize > (DEVICE_SHARE * cuda.free_memory() if self._on_device else HOST_BYTES):
-            return False
-        grown = cuda.allocate(shape, dtype) if self._on_device else np.empty(shape, dtype)
-        if self._used and self._on_device:
-            grown[: self._used].copy_to_device(self._table[: self._used])  # type: ignore[union-attr]
-        elif self._used:
-            grown[: self._used] = self._table[: self._used]
-        self._table = grown
-        return True
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
-_columns: OrderedDict[tuple[str | None, str], Resident] = OrderedDict()
-_lock = threading.Lock()
-
-
-def rows(collection: Collection, column: Column, numbers: np.ndarray, *, on_device: bool) -> Rows | None:
-    key = (collection.identity, column.column)
-    with _lock:
-        resident = _columns[key] = _columns.pop(key) if key in _columns else Resident(column, on_device)
-        while len(_columns) > MOST_COLUMNS:
-            _columns.popitem(last=False)
-    return resident.rows(collection, numbers)

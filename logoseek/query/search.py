@@ -1,180 +1,226 @@
-"""From pictures to hits: the cache, describing, ranking, grouping, and batches that keep every core busy."""
+"""From a picture to its hits: look in the cache, describe, shortlist, rank, and keep the best of each group."""
 
 from __future__ import annotations
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from logoseek.errors import LogoseekError
-from logoseek.query import tasks
-from logoseek.query.device import choose
+from logoseek.indexer.describe import warm
+from logoseek.indexer.picture import sendable
+from logoseek.query.cache import Entry
+from logoseek.query.collection import Collection, View
 from logoseek.query.ensemble import Ensemble
-from logoseek.query.probe import Query
-from logoseek.query.rank import rank
-from logoseek.query.request import Content, Request
-from logoseek.query.stored import Catalogue, StoredCollection
-from logoseek.results import Comparison, Hit
-from logoseek.store import codec
+from logoseek.query.hits import make_hits
+from logoseek.query.plan import plan_of
+from logoseek.query.probe import Query, finish, read_query
+from logoseek.query.rank import Ranked, Ranker, cuts, merge, rank
+from logoseek.query.request import Request
+from logoseek.query.shortlist import shortlist
+from logoseek.results import Hit
+from logoseek.runtime import devices
+from logoseek.runtime.batching import Batcher
+from logoseek.runtime.kernel import CPU, Array, Device
+from logoseek.runtime.threads import cores
 from logoseek.store.cache import ResultCache
+from logoseek.store.catalogue import Catalogue
 from logoseek.store.fields import group_of
 from logoseek.store.selection import require_field
-from logoseek.store.snapshot import Snapshot
-from logoseek.workers import cores
+from logoseek.workers import in_order
 
-BATCH = {"cpu": 8, "cuda": 64}
-CUDA_THREADS = 6
-"""While one thread waits for the GPU, the others prepare its next batches."""
+Result = TypeVar("Result")
+
+LARGEST_BATCH = 64
+RANKING_THREADS, WORTH_A_THREAD = 8, 8
+QUERIES_AHEAD = 4 * LARGEST_BATCH
+PAIRS_AT_ONCE = 32_768
 GROUP_WIDENING = 4
 
-Answer = list[Hit] | LogoseekError
+
+class Found(NamedTuple):
+    hits: list[Hit]
+    stamp: str | None
+    """Names the state of the index that the hits are true of, if there was just one."""
+    batch: int
+    """For the first query of a batch, how many were ranked together. For the others, 0."""
 
 
-@dataclass
-class _Slot:
-    """One query on its way through a batch."""
-
-    content: Content | None = None
-    query: Query | None = None
-    answer: Answer | None = None
+def as_batch(hits: Sequence[list[Hit]], stamp: str | None) -> list[Found]:
+    return [Found(each, stamp, 0 if place else len(hits)) for place, each in enumerate(hits)]
 
 
 class Searcher(ABC):
     """All of a search that is the same wherever the marks are."""
 
-    def __init__(self, cache: ResultCache | None, device: str, exact: bool) -> None:
-        self._cache, self._device = cache, device
-        self._mode = f"{device} {exact}".encode()
+    def __init__(self, cache: ResultCache | None, mode: str) -> None:
+        self._cache, self._mode = cache, mode
+        threads = min(cores(), RANKING_THREADS)
+        self._batcher = Batcher(threads=threads, largest=LARGEST_BATCH, worth_a_thread=WORTH_A_THREAD)
 
     def search(self, picture: Any, request: Request) -> list[Hit]:
-        slot, source = self._look_up(picture, request)
-        if slot.answer is None:
-            slot.query = tasks.describe_source(request.ensemble, request.crop, source)
-        [answer] = self._answer([slot], request)
-        if isinstance(answer, LogoseekError):
-            raise answer
-        return answer
+        entry, hits = self._look_up(source := sendable(picture), request)
+        if hits is not None:
+            return hits
+        [found] = self.find(request, [read_query(request.ensemble, request.crop, source)])
+        return _remember(entry, found)
 
-    def search_described(self, queries: Sequence[Query], request: Request) -> list[list[Hit]]:
-        return self._hits(queries, request)[0]
+    def submit(self, query: Query, request: Request) -> Future[Found]:
+        """Rank a query in a batch with any others that are waiting and have the same options."""
+        return self._batcher.submit(request.key, partial(self.find, request), query)
 
-    def iter_search(self, pictures: Iterable[Any], request: Request, jobs: int | None) -> Iterator[Answer]:
-        """Workers describe while threads rank. Answers come in order, and few queries are in hand at a time."""
-        device = choose(self._device)
-        threads = min(cores() if jobs is None else max(jobs, 1), CUDA_THREADS if device == "cuda" else cores())
-        describe = partial(tasks.describe_source, request.ensemble, request.crop)
-        looked_up = (self._look_up(picture, request) for picture in pictures)
-        running: deque[Future[list[Answer]]] = deque()
-        batch: list[_Slot] = []
-        with ThreadPoolExecutor(threads, "logoseek-rank") as pool:
-            for slot, described in tasks.in_order(describe, looked_up, request.ensemble.members, jobs=jobs):
-                if isinstance(described, LogoseekError):
-                    slot.answer = described
-                else:
-                    slot.query = described
-                batch.append(slot)
-                if len(batch) == BATCH[device]:
-                    running.append(pool.submit(self._answer, batch, request))
-                    batch = []
-                while running and (running[0].done() or len(running) > 2 * threads):
-                    yield from running.popleft().result()
-            last = self._answer(batch, request)
-            for future in running:
-                yield from future.result()
-            yield from last
+    def iter_search(self, pictures: Iterable[Any], request: Request, jobs: int | None) -> Iterator[Any]:
+        """Workers describe while threads rank. Each picture's hits or error come in order."""
+
+        def tasks() -> Iterator[tuple[tuple[Entry | None, Any], Any]]:
+            for picture in pictures:
+                try:
+                    entry, hits = self._look_up(source := sendable(picture), request)
+                    yield (entry, hits), source if hits is None else None
+                except LogoseekError as error:
+                    yield (None, error), None
+
+        def answer(entry: Entry | None, outcome: Any) -> Any:
+            return _remember(entry, outcome.result()) if isinstance(outcome, Future) else outcome
+
+        describe = partial(read_query, request.ensemble, request.crop)
+        pending: deque[tuple[Entry | None, Any]] = deque()
+        try:
+            for (entry, known), query in in_order(
+                describe, tasks(), jobs=jobs, warm=partial(warm, request.ensemble.members)
+            ):
+                pending.append((entry, self.submit(query, request) if isinstance(query, Query) else query or known))
+                while pending and (len(pending) > QUERIES_AHEAD or not _is_running(pending[0][1])):
+                    yield answer(*pending.popleft())
+            while pending:
+                yield answer(*pending.popleft())
+        finally:  # The caller may close the index next, so no thread may go on reading it.
+            for future in [outcome for _, outcome in pending if _is_running(outcome) and not outcome.cancel()]:
+                future.exception()
+
+    def _look_up(self, source: Any, request: Request) -> tuple[Entry | None, list[Hit] | None]:
+        entry = Entry.of(self._cache, source, request, self._mode) if self._cache else None
+        stamp = entry and self.stamp()
+        return entry, entry.get(stamp) if entry and stamp else None
 
     @abstractmethod
-    def prepare(self, ensemble: Ensemble, jobs: int | None) -> None: ...
+    def find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
+        """Rank one batch. With no queries, it still raises what would fail them all, and computes missing features."""
 
     @abstractmethod
-    def check(self, request: Request) -> None:
-        """Raise now what would otherwise fail every query of a batch, and compute the features that it needs."""
-
-    @abstractmethod
-    def _stamp(self) -> str | None:
+    def stamp(self) -> str | None:
         """Names the marks as they are now."""
 
     @abstractmethod
-    def _hits(self, queries: Sequence[Query], request: Request) -> tuple[list[list[Hit]], str | None]:
-        """Each query's hits, and the stamp that they are true of, if there is one."""
+    def prepare(self, ensemble: Ensemble, jobs: int | None, *, load: bool) -> None:
+        """`load` puts the features on the GPU too, where there is one."""
 
-    def _look_up(self, picture: Any, request: Request) -> tuple[_Slot, Any]:
-        """A slot for the picture, and the source to describe unless the slot already has its answer."""
-        try:
-            source = tasks.sendable(picture)
-        except LogoseekError as error:
-            return _Slot(answer=error), None
-        content = Content.of(source) if self._cache else None
-        if self._cache and content and (stamp := self._stamp()):
-            cached = self._cache.get(self._key(content, request, stamp))
-            if cached is not None:
-                return _Slot(answer=[Hit.from_json(hit) for hit in codec.from_json(cached)]), None
-        return _Slot(content), source
-
-    def _key(self, content: Content, request: Request, stamp: str) -> bytes:
-        return hashlib.sha256(stamp.encode() + request.key + self._mode + content.digest).digest()
-
-    def _answer(self, slots: list[_Slot], request: Request) -> list[Answer]:
-        if described := [(slot, slot.query) for slot in slots if slot.query is not None]:
-            found, stamp = self._hits([query for _, query in described], request)
-            for (slot, _), hits in zip(described, found, strict=True):
-                slot.answer = hits
-                if self._cache and stamp and slot.content and slot.content.is_unchanged():
-                    value = codec.to_json([hit.to_json() for hit in hits])
-                    self._cache.put(self._key(slot.content, request, stamp), value)
-        return [slot.answer for slot in slots if slot.answer is not None]
+    def close(self) -> None:  # noqa: B027
+        pass
 
 
-class StoredSearcher(Searcher):
+class LocalSearcher(Searcher):
     def __init__(self, catalogue: Catalogue, cache: ResultCache | None, device: str, exact: bool) -> None:
-        super().__init__(cache, device, exact)
-        self.catalogue = catalogue
+        super().__init__(cache, f"{device} {exact}")
+        self.collection, self._device = Collection(catalogue, exact), device
+        self._gpu: Any = None
 
-    def prepare(self, ensemble: Ensemble, jobs: int | None) -> None:
-        self.catalogue.prepare(ensemble, jobs)
+    def find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
+        ensemble = request.ensemble
+        finish(queries, ensemble)
+        with self.collection.view(ensemble, request.conditions) as view:
+            if request.group_by is not None:
+                require_field(view.snapshot, request.group_by)
+            among = None if request.among is None else view.among(request.among)
 
-    def check(self, request: Request) -> None:
-        self._hits([], request)
+            def best(some: Sequence[Query], k: int) -> list[list[Hit]]:
+                ranked = self.on_device(ensemble, partial(rank_view, view, some, k, among))
+                return make_hits(ranked, some, ensemble, view.snapshot.details)
 
-    def _stamp(self) -> str:
-        with self.catalogue.store.read() as snapshot:
+            hits = best_of_groups(best, queries, view.selection.count if among is None else len(among), request)
+            return as_batch(hits, view.snapshot.head.stamp)
+
+    def on_device(self, ensemble: Ensemble, work: Callable[[Device], Result]) -> Result:
+        def noting(device: Device) -> Result:
+            if device is not CPU:
+                self._gpu = device
+            elif plan_of(ensemble).has_kernels:
+                self.close()  # The GPU has failed, if there was one.
+            return work(device)
+
+        return devices.on_device(self._device if plan_of(ensemble).has_kernels else "cpu", noting)
+
+    def stamp(self) -> str:
+        with self.collection.store.read() as snapshot:
             return snapshot.head.stamp
 
-    def _hits(self, queries: Sequence[Query], request: Request) -> tuple[list[list[Hit]], str]:
-        device = choose(self._device)
-        with self.catalogue.collection(request.ensemble, request.conditions, device) as collection:
-            snapshot = collection.snapshot
-            if request.group_by is not None:
-                require_field(snapshot, request.group_by)
-            among = None if request.among is None else numbers_among(collection, request.among)
-            available = collection.selection.count if among is None else len(among)
+    def prepare(self, ensemble: Ensemble, jobs: int | None, *, load: bool) -> None:
+        with self.collection.view(ensemble, jobs=jobs) as view:
+            view.prepare(CPU)
+            if load:
+                self.on_device(ensemble, view.prepare)
 
-            def ranked(places: list[int], k: int) -> list[list[Hit]]:
-                some = [queries[place] for place in places]
-                rankings = rank(some, collection, request.ensemble, k=k, device=device, among=among)
-                return [[stored_hit(snapshot, *found) for found in ranking] for ranking in rankings]
-
-            return best_hits(ranked, len(queries), available, request), snapshot.head.stamp
+    def close(self) -> None:
+        gpu, self._gpu = self._gpu, None
+        if gpu:
+            with gpu.session():
+                self.collection.forget()
+                with suppress(Exception):  # A GPU that has failed may fail again.
+                    gpu.release()
 
 
-def best_hits(
-    ranked: Callable[[list[int], int], list[list[Hit]]], queries: int, available: int, request: Request
+def rank_view(
+    view: View,
+    queries: Sequence[Query],
+    k: int,
+    among: np.ndarray | None,
+    device: Device,
+    candidates: Array | None = None,
+    *,
+    share: bool = False,
+) -> Ranked:
+    """Each query's best `k` marks: of those `among`, of its `candidates`, of its shortlist, or else of them all.
+
+    With `share`, these are only some of the marks, and the result is for `rank.merge`.
+    """
+    ensemble, floors = view.ensemble, among is None
+    if candidates is None and among is None and ensemble.shortlists:
+        candidates = shortlist(queries, partial(view.nearest, device), ensemble, k, device)
+    elif candidates is None:
+        numbers = view.selection.numbers if among is None else among
+        candidates = np.broadcast_to(numbers, (len(queries), len(numbers)))
+    reference, step = view.reference(), max(1, PAIRS_AT_ONCE // (len(queries) * plan_of(ensemble).pairings))
+
+    def ranked(some: Array, share: bool) -> Ranked:
+        table, places = view.table(some, device)
+        return rank(
+            Ranker(queries, table, ensemble, device, reference), places, cuts(ensemble, k, floors=floors, share=share)
+        )
+
+    if candidates.shape[1] <= step:
+        return ranked(candidates, share)
+    numbers = candidates if isinstance(candidates, np.ndarray) else device.download(candidates)[0]
+    shares = [ranked(numbers[:, start : start + step], True) for start in range(0, numbers.shape[1], step)]
+    return merge(shares, ensemble, cuts(ensemble, k, floors=floors, share=share))
+
+
+def best_of_groups(
+    best: Callable[[Sequence[Query], int], list[list[Hit]]], queries: Sequence[Query], available: int, request: Request
 ) -> list[list[Hit]]:
-    """Each query's answer. `ranked` gives some queries' best k marks, and is asked for more until groups are enough."""
-    found: list[list[Hit]] = [[] for _ in range(queries)]
-    unsettled = list(range(queries)) if available else []
+    """Each query's answer. `best` gives some queries' best k marks, and is asked for more until groups are enough."""
+    found: list[list[Hit]] = [[] for _ in queries]
+    unsettled = list(range(len(queries))) if available else []
     wanted = request.k if request.group_by is None else request.k * GROUP_WIDENING
     while unsettled:
         wanted, short = min(wanted, available), []
-        for place, ranking in zip(unsettled, ranked(unsettled, wanted), strict=True):
-            found[place] = _best(ranking, request)
+        for place, ranking in zip(unsettled, best([queries[place] for place in unsettled], wanted), strict=True):
+            found[place] = _first_of_groups(ranking, request)
             more = len(ranking) == wanted < available and ranking[-1].score >= request.min_score
             if more and len(found[place]) < request.k:
                 short.append(place)
@@ -182,19 +228,7 @@ def best_hits(
     return found
 
 
-def stored_hit(snapshot: Snapshot, number: int, comparison: Comparison) -> Hit:
-    id, meta, _ = snapshot.details(number)
-    return Hit(**vars(comparison), id=id, meta=meta)
-
-
-def numbers_among(collection: StoredCollection, ids: Sequence[str]) -> np.ndarray:
-    """The marks with these ids that pass the filter."""
-    known = {collection.snapshot.number(id) for id in ids} - {None}
-    numbers = np.array(sorted(known), np.int64)  # type: ignore[type-var]
-    return numbers[collection.selection.mask[numbers]]
-
-
-def _best(ranking: list[Hit], request: Request) -> list[Hit]:
+def _first_of_groups(ranking: list[Hit], request: Request) -> list[Hit]:
     """The first k that score well enough, with only the first of each group."""
     hits: list[Hit] = []
     groups = set()
@@ -207,3 +241,13 @@ def _best(ranking: list[Hit], request: Request) -> list[Hit]:
             groups.add(group)
         hits.append(hit)
     return hits
+
+
+def _remember(entry: Entry | None, found: Found) -> list[Hit]:
+    if entry and found.stamp:
+        entry.put(found.stamp, found.hits)
+    return found.hits
+
+
+def _is_running(outcome: Any) -> bool:
+    return isinstance(outcome, Future) and not outcome.done()

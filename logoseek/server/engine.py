@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -17,9 +16,10 @@ from logoseek.errors import PictureError, ShardsAway, UsageError
 from logoseek.indexer.describe import specimens
 from logoseek.query.ensemble import Ensemble
 from logoseek.query.presets import PRESETS, resolve
-from logoseek.query.probe import Query, describe_query
+from logoseek.query.probe import describe_query
+from logoseek.query.request import Request
 from logoseek.results import Hit
-from logoseek.server.batcher import Batcher
+from logoseek.runtime.batching import Batcher
 from logoseek.server.metrics import Metrics
 from logoseek.server.replies import busy
 from logoseek.server.settings import Settings
@@ -34,8 +34,6 @@ Result = TypeVar("Result")
 
 LARGEST_CHUNK = 6
 """While every worker is busy, this many uploads go to one at a time. A slow file delays the rest of its chunk."""
-LARGEST_BATCH = 64
-WORTH_A_LANE = 12
 PREPARE_SECONDS = 25.0
 """A request waits this long for a preset's first use. The work goes on after the caller is told to come back."""
 FEW_MARKS = 1000
@@ -51,12 +49,10 @@ class Engine:
         own = settings.preset if settings.preset in PRESETS else resolve(settings.preset)
         self.presets: dict[str, str | Ensemble] = {name: name for name in light} | {self.default_preset: own}
         self._prepared: dict[str, Future[None]] = {}
-        self._decoding = ThreadPoolExecutor(cores() + 1, "logoseek-decode")
-        self._ranking = ThreadPoolExecutor(cores() + 1, "logoseek-rank")
-        self._others = ThreadPoolExecutor(cores() + 4, "logoseek-serve")
+        self._calls = ThreadPoolExecutor(cores() + 4, "logoseek-serve")
+        """Calls may wait for the index's own threads, so they do not run on those."""
         self._preparing = ThreadPoolExecutor(1, "logoseek-prepare")
-        self._chunker = Batcher(self._decoding, lanes=cores() + 1, largest=LARGEST_CHUNK, worth_a_lane=1)
-        self._batcher = Batcher(self._ranking, lanes=cores(), largest=LARGEST_BATCH, worth_a_lane=WORTH_A_LANE)
+        self._uploads = Batcher(threads=cores() + 1, largest=LARGEST_CHUNK, worth_a_thread=0)
 
     async def start(self) -> None:
         """Pay for compiling, loading and starting a worker before the first request does."""
@@ -64,15 +60,18 @@ class Engine:
         await self.search(Upload(specimens()[0].to_bytes()), None, k=1)
 
     def close(self) -> None:
-        for threads in (self._decoding, self._ranking, self._others, self._preparing):
+        for threads in (self._calls, self._preparing):
             threads.shutdown(cancel_futures=True)
 
     async def call(self, function: Callable[..., Result], *args: Any, **options: Any) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._others, partial(function, *args, **options))
+        return await asyncio.get_running_loop().run_in_executor(self._calls, partial(function, *args, **options))
 
     async def in_worker(self, function: Callable[..., Result], *args: Any) -> Result:
         """A decoder that crashes or hangs there costs one PictureError."""
-        return await self._chunker.submit(None, _in_one_worker, cloudpickle.dumps(partial(function, *args)))
+        call = cloudpickle.dumps(partial(function, *args))
+        if isinstance(result := await asyncio.wrap_future(self._uploads.submit(None, _in_one_worker, call)), Exception):
+            raise result
+        return result
 
     async def upload(self, image: bytes | None, id: str | None, names: str = "image or id", **view: Any) -> Upload:
         """The picture that a request gives, as a file or as a stored mark's id."""
@@ -117,15 +116,14 @@ class Engine:
         return preset
 
     async def search(self, upload: Upload, preset: str | None, **options: Any) -> tuple[list[Hit], int]:
-        """The hits, and the number of pages in the uploaded file. `options` are those of `Index.search_described`."""
+        """The hits, and the number of pages in the uploaded file. `options` are those of `Request`."""
         chosen = await self._prepared_preset(preset or self.default_preset)
+        request = Request(preset=chosen, **options)
         query, pages = await self.in_worker(Upload.describe, upload, chosen)
-        key = json.dumps([preset or self.default_preset, options], sort_keys=True)
-        return await self._batcher.submit(key, partial(self._rank, preset=chosen, **options), query), pages
-
-    def _rank(self, queries: list[Query], **options: Any) -> list[list[Hit]]:
-        self.metrics.batches.observe(len(queries))
-        return self.index.search_described(queries, **options)
+        found = await asyncio.wrap_future(self.index.submit(query, request))
+        if found.batch:
+            self.metrics.batches.observe(found.batch)
+        return found.hits, pages
 
     def _preparation(self, name: str) -> Future[None]:
         known = self._prepared.get(name)

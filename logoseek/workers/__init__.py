@@ -3,36 +3,26 @@
 from __future__ import annotations
 
 import itertools
-import math
-import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
+from functools import partial
 from typing import Any, TypeVar
 
 import cloudpickle
 
 from logoseek.errors import LogoseekError, UsageError
+from logoseek.runtime.threads import cores
 from logoseek.workers import child
 from logoseek.workers.batch import Batch, unpack
 
-__all__ = ["cores", "isolated", "parallel_map"]
+__all__ = ["cores", "in_order", "isolated", "parallel_map"]
 
 Result = TypeVar("Result")
 
 ITEM_SECONDS = 30.0
 GRACE_PER_WARM_SECOND = 4
-CPU_QUOTA = "/sys/fs/cgroup/cpu.max"
-
-
-def cores() -> int:
-    """The cores that this process may use, within its affinity mask and its container's quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = map(int, Path(CPU_QUOTA).read_text().split())
-        count = min(count, math.ceil(quota / period))
-    return count
 
 
 def parallel_map(
@@ -69,6 +59,30 @@ def _map(function: Callable[[Any], Any], items: Iterator[Any], jobs: int, warm: 
             # With no writable cache, each worker has to repeat the compilation that was just timed.
             batch.grace = GRACE_PER_WARM_SECOND * (time.monotonic() - began)
         yield from batch.results(items)
+
+
+def in_order(function: Callable[[Any], Any], tasks: Iterable[tuple[Any, Any]], **options: Any) -> Iterator[tuple]:
+    """`parallel_map` over pairs of a context and an item. It yields each context, which stays here, with the result.
+
+    An item that is None gives None, and no worker starts before an item needs one.
+    """
+    remaining, contexts = iter(tasks), deque[Any]()
+
+    def items(first: tuple[Any, Any]) -> Iterator[Any]:
+        for context, item in itertools.chain([first], remaining):
+            contexts.append(context)
+            yield item
+
+    for task in remaining:
+        if task[1] is None:
+            yield task
+        else:
+            for result in parallel_map(partial(_unless_none, function), items(task), **options):
+                yield contexts.popleft(), result
+
+
+def _unless_none(function: Callable[[Any], Any], item: Any) -> Any:
+    return None if item is None else function(item)
 
 
 def isolated(function: Callable[[Any], Result], item: Any) -> Result:

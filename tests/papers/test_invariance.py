@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
-from drawn import between, distance, draw, laying, linear, part_of
+from drawn import distance, draw, laying, linear, part_of
 
 from logoseek.errors import UsageError
 from logoseek.indexer import ami, colour, phase, wavelet
+from logoseek.indexer.matcher import DISTANCE, SIMILARITY
+from logoseek.indexer.member import Pairs
+from logoseek.indexer.poses import TRANSFORMS
 from logoseek.query import hausdorff, negative
 
 SIGNATURES = [wavelet.QUICK, ami.QUICK, colour.QUICK, phase.QUICK]
@@ -73,9 +76,10 @@ def test_degenerate_parts(member):
     disc = 255 * (np.hypot(*np.mgrid[-50:51, -50:51]) < 50)
     inks = [[[255]], np.full((90, 90), 255), np.full((1, 400), 255), np.zeros((9, 9)), specks, disc]
     table = member.describe_many([part_of(ink) for ink in inks])
-    distances = np.array([[between(member.fitted(table), a, b) for b in table] for a in table])
-    assert not distances.diagonal().any()
-    assert ((member.similarities(distances) > 0) & (member.similarities(distances) <= 1)).all()
+    rows, columns = np.indices((len(table), len(table))).reshape(2, -1)
+    scores = member.fitted(table).scores(Pairs(table, table, rows, columns, TRANSFORMS[0 * rows]))
+    assert not scores[rows == columns, DISTANCE].any()
+    assert ((scores[:, SIMILARITY] > 0) & (scores[:, SIMILARITY] <= 1)).all()
     if hasattr(member, "vectors"):
         assert np.isfinite(member.vectors(table)).all()
         assert member.vectors(table[:0]).shape == (0, member.vectors(table).shape[1])

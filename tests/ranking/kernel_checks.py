@@ -1,19 +1,29 @@
 """Checks of the CUDA kernels. The simulator is chosen when Numba is imported, so tests run this as a program."""
 
+import pickle
 import sys
+import tempfile
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
-from logoseek import sample
+from logoseek import Index, sample
+from logoseek.indexer.matcher import DISTANCE
 from logoseek.indexer.member import Pairs
 from logoseek.indexer.parts import split
 from logoseek.indexer.picture import Picture
 from logoseek.indexer.poses import TRANSFORMS
 from logoseek.query import hausdorff, negative
 from logoseek.query.outline import Outline
+from logoseek.runtime import devices
+from logoseek.store.vectors import engine
 
+ARCHITECTURES = ("sm_75", "sm_80", "sm_90")
+SIMULATED_LANES = 3
 MATCHERS = [
     Outline(effort="quick"),
     Outline(),
@@ -25,37 +35,74 @@ MATCHERS = [
 
 
 def on_both_devices(member, count, aligned):
-    """The member's outcomes for marks against turned copies of themselves and against other marks."""
+    """The member's outputs for marks against turned copies of themselves and against other marks."""
     pictures = [Picture.read(path).rgb for path in sample.paths()[1 : count + 1]]
     marks = member.describe_many([split(rgb)[0] for rgb in pictures])
     queries = member.describe_many([split(np.rot90(rgb).copy())[0] for rgb in pictures])
     rows = np.arange(count)
     pairs = Pairs(queries, marks, rows, rows // 2 * 2, TRANSFORMS[[6] * count], aligned)
-    return member.compare(pairs), member.compare(replace(pairs, device="cuda"))
+    return member.scores(pairs), member.scores(pairs, devices.choose("cuda"))
 
 
 def simulate():
-    from logoseek.query import cuda
+    """The matchers, and then a whole search, in Numba's simulator. It runs each lane as a thread of Python's."""
+    from logoseek.runtime.cuda import Cuda
 
-    launch = cuda.launch
-    cuda.launch = lambda kernel, *rest: launch(replace(kernel, lanes=3), *rest)
-    for number, member in enumerate(MATCHERS):
-        cpu, gpu = on_both_devices(member, 1 if member == Outline() else 2, aligned=number in (1, 2))
-        np.testing.assert_allclose(gpu.distances, cpu.distances, rtol=2e-3, atol=2e-3, err_msg=repr(member))
-        if cpu.transforms is not None:
-            np.testing.assert_allclose(gpu.transforms, cpu.transforms, atol=5e-3)
+    class Simulated(Cuda):
+        def run(self, kernel, *rest):
+            super().run(replace(kernel, lanes=min(kernel.lanes, SIMULATED_LANES)), *rest)
+
+    gpu = Simulated()
+    devices._start_gpu, engine.has_gpu = lambda: gpu, lambda: False
+    for member in MATCHERS[3:]:
+        cpu, simulated = on_both_devices(member, 2, aligned=False)
+        np.testing.assert_allclose(simulated[:, DISTANCE], cpu[:, DISTANCE], rtol=2e-3, atol=2e-3, err_msg=repr(member))
+
+    query, found = np.rot90(Picture.read(sample.paths()[1]).rgb).copy(), []
+    with tempfile.TemporaryDirectory() as folder:
+        with Index.open(folder, create=True) as index:
+            index.add_many(sample.paths()[1:3], jobs=0)
+        for device in ("cpu", "cuda"):
+            with Index.open(folder, device=device, cache=False) as index:
+                found.append(index.search(query, 2))
+    assert len(found[0]) == 2
+    for cpu, simulated in zip(*found, strict=True):
+        assert (simulated.id, simulated.score) == (cpu.id, pytest.approx(cpu.score, abs=5e-3))
+        assert simulated.members == pytest.approx(cpu.members, abs=5e-3)
+    assert found[1][0].transform == pytest.approx(found[0][0].transform, abs=0.5)
 
 
-def compile_to_ptx():
+def link(file):
+    """Compile the kernels in a file of (kernel, arguments), and link each for every architecture."""
     import numba.cuda.dispatcher
+    from cuda.bindings import nvjitlink
 
-    from logoseek.query import cuda
+    from logoseek.runtime import cuda
 
-    numba.cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
-    for member in {member.name: member for member in MATCHERS}.values():
-        ptx = cuda.to_ptx(member.kernel, member.dtype)
-        assert ".entry" in ptx and "bar.sync" in ptx, member
+    def compiled(kernel, arguments):
+        options = {"cc": (7, 5), "fastmath": True, "output": "ltoir", "device": False, "abi": "numba"}
+        return bytes(numba.cuda.compile(cuda.entry(kernel), (numba.typeof(arguments),), **options)[0])
+
+    def linked(code, architecture):
+        linker = nvjitlink.create(2, [f"-arch={architecture}", "-lto"])
+        try:
+            nvjitlink.add_data(linker, nvjitlink.InputType.LTOIR, code, len(code), "kernel")
+            nvjitlink.complete(linker)
+            return nvjitlink.get_linked_cubin_size(linker)
+        finally:
+            nvjitlink.destroy(linker)
+
+    numba.cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(7, 5))
+    launches = pickle.loads(Path(file).read_bytes())
+    for kernel, arguments in launches:
+        print(kernel.body.__module__, kernel.body.__name__, file=sys.stderr, flush=True)
+        assert all(map(partial(linked, compiled(kernel, arguments)), ARCHITECTURES))
+
+    kernel, arguments = next(launch for launch in launches if launch[0].body is negative.compare)
+    too_large = compiled(replace(kernel, reals=13_000), arguments)
+    with pytest.raises(nvjitlink.nvJitLinkError):
+        linked(too_large, ARCHITECTURES[0])
 
 
 if __name__ == "__main__":
-    {"simulate": simulate, "compile": compile_to_ptx}[sys.argv[1]]()
+    {"simulate": simulate, "link": link}[sys.argv[1]](*sys.argv[2:])

@@ -113,3 +113,18 @@ def test_a_working_picture_survives_its_png(sample_paths):
     again = Picture.read(picture.to_bytes())
     np.testing.assert_array_equal(again.rgb, picture.rgb)
     assert (again.region, again.size) == (picture.region, picture.size)
+
+
+def test_a_picture_is_cropped_as_its_file_is_and_has_one_page(small_index, small_paths):
+    sheet = np.full((500, 900, 3), 255, np.uint8)
+    for path, x in zip(small_paths[1:3], (100, 600), strict=True):
+        rgb = Picture.read(path).rgb[:, :260]
+        sheet[150 : 150 + rgb.shape[0], x : x + rgb.shape[1]] = rgb
+    for path, crop in zip(small_paths[1:3], [(0, 0, 450, 500), (450, 0, 450, 500)], strict=True):
+        [from_file], [hit] = (small_index.search(query, 1, crop=crop) for query in (sheet, Picture.read(sheet)))
+        assert hit.id == from_file.id == path.stem
+        assert hit.query_box == pytest.approx(from_file.query_box, abs=4)
+    with pytest.raises(logoseek.PictureError, match="crop"):
+        small_index.search(Picture.read(sheet), crop=(2000, 0, 10, 10))
+    with pytest.raises(logoseek.PictureError, match="one page"):
+        Picture.read(Picture.read(sheet), page=1)

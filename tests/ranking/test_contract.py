@@ -26,10 +26,12 @@ def parts_of(member, rgbs):
     return [plain_part(rgb) if member.whole else split(rgb)[0] for rgb in rgbs]
 
 
-def distances(member, queries, marks):
+def compared(member, queries, marks):
     rows, columns = np.indices((len(queries), len(marks))).reshape(2, -1)
     member = member.fitted(marks) if member.needs_collection else member
-    return member.distances(Pairs(queries, marks, rows, columns, TRANSFORMS[rows * 0])).reshape(len(queries), -1)
+    return member.scores(Pairs(queries, marks, rows, columns, TRANSFORMS[rows * 0])).T.reshape(
+        -1, len(queries), len(marks)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +49,7 @@ def test_features_have_the_stated_form_and_repeat(member, pictures):
 @every_member
 def test_a_mark_is_nearest_to_itself_and_scores_lie_in_range(member, pictures):
     features = member.describe_many(parts_of(member, pictures))
-    found = distances(member, features, features)
-    scores = member.similarities(found)
+    found, scores, *_ = compared(member, features, features)
     assert (found.diagonal() <= found.min(1) + 1e-6).all()
     assert (found.diagonal() < found.max(1)).all()
     assert scores.diagonal().min() > 0.9
@@ -61,7 +62,7 @@ def test_degenerate_pictures_give_finite_answers(member, pictures):
     dot[20, 30], line[20], slab[2:-2, 2:-2] = 0, 0, 0
     noise = np.random.default_rng(0).integers(0, 256, (2, 300, 3), np.uint8)
     features = member.describe_many(parts_of(member, [dot, line, slab, noise, pictures[0]]))
-    assert np.isfinite(distances(member, features, features)).all()
+    assert np.isfinite(compared(member, features, features)).all()
     if isinstance(member, Signature):
         vectors = member.vectors(features)
         assert vectors.dtype == np.float32 and len(vectors) == len(features) and np.isfinite(vectors).all()

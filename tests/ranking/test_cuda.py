@@ -1,5 +1,8 @@
+"""The kernels as CUDA runs them: in the simulator, through the linker, and on a GPU where there is one."""
+
 import importlib.util
 import os
+import pickle
 import subprocess
 import sys
 
@@ -8,34 +11,45 @@ import numpy as np
 import pytest
 
 from logoseek import Index
-from logoseek.errors import DeviceError
+from logoseek.indexer import embedding
+from logoseek.indexer.matcher import DISTANCE, pair_kernel
 from logoseek.indexer.picture import Picture
-from logoseek.query import device
+from logoseek.query import hausdorff, resident
+from logoseek.query.ensemble import Ensemble, Stage
 from logoseek.query.hausdorff import Hausdorff
+from logoseek.query.members import MEMBERS
 from logoseek.query.negative import Negative
+from logoseek.query.presets import PRESETS
+from logoseek.store.vectors import neighbours
 
 
-def check(name, **environment):
-    done = subprocess.run(
-        [sys.executable, kernel_checks.__file__, name], env=os.environ | environment, capture_output=True
-    )
+def check(*arguments, **environment):
+    command = [sys.executable, kernel_checks.__file__, *arguments]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()[-3000:]
 
 
-def test_kernels_equal_the_cpu_in_the_simulator():
+def test_a_search_in_the_simulator_equals_the_cpus():
     check("simulate", NUMBA_ENABLE_CUDASIM="1")
 
 
 @pytest.mark.skipif(not os.environ.get("CI") and not importlib.util.find_spec("numba_cuda"), reason="no cuda extra")
-def test_kernels_compile_to_ptx():
-    check("compile")
-
-
-def test_asking_for_a_missing_gpu_is_an_error_and_auto_falls_back(monkeypatch):
-    monkeypatch.setattr(device, "cuda_obstacle", lambda: "no NVIDIA driver was found")
-    assert device.choose("auto") == "cpu"
-    with pytest.raises(DeviceError, match="no NVIDIA driver"):
-        device.choose("cuda")
+def test_every_kernel_links_for_every_gpu(gpu, small_index_copy, small_paths, tmp_path):
+    """Each is compiled for the arguments that searches gave it, and with the most scratch that its options allow."""
+    largest = Hausdorff(corners=33, tiles=10, angles=64, rings=16).kernel, Negative(components=2048).kernel
+    with Index.open(small_index_copy, cache=False) as index:
+        for preset in (*PRESETS, Ensemble("every pairing", [Stage({hausdorff.QUICK: 1})])):
+            index.search(small_paths[0], preset=preset)
+    neighbours.merge([tuple(map(gpu.upload, neighbours.no_neighbours(1, 1)))] * 2, gpu)
+    launches = {kernel.body: (kernel, arguments) for kernel, arguments in gpu.launched.items()}
+    launches |= {kernel.body: (kernel, launches[kernel.body][1]) for kernel in largest}
+    halves = np.zeros((1, 8), np.uint16)
+    launches[embedding.compare] = pair_kernel(embedding.compare), (halves, halves, *launches[hausdorff.compare][1][2:])
+    assert {kind().kernel.body for kind in MEMBERS.values()} | {neighbours._merge, neighbours._to_marks} <= set(
+        launches
+    )
+    (tmp_path / "launches").write_bytes(pickle.dumps(list(launches.values())))
+    check("link", tmp_path / "launches")
 
 
 @pytest.mark.gpu
@@ -44,8 +58,8 @@ def test_asking_for_a_missing_gpu_is_an_error_and_auto_falls_back(monkeypatch):
     "member", [*kernel_checks.MATCHERS, Hausdorff(), Negative(ranges="fixed")], ids=lambda m: m.name
 )
 def test_kernels_equal_the_cpu_on_a_gpu(member, aligned):
-    cpu, gpu = kernel_checks.on_both_devices(member, 40, aligned)
-    gaps = np.abs(gpu.distances - cpu.distances) / (1 + cpu.distances)
+    cpu, gpu = (scores[:, DISTANCE] for scores in kernel_checks.on_both_devices(member, 40, aligned))
+    gaps = np.abs(gpu - cpu) / (1 + cpu)
     # Rounding can tip the choice of a nearest point, which moves an alignment of unrelated marks a little.
     assert np.median(gaps) < 1e-4
     assert gaps[::2].max() < 2e-3
@@ -56,15 +70,12 @@ def test_kernels_equal_the_cpu_on_a_gpu(member, aligned):
 @pytest.mark.parametrize("fits", [True, False], ids=["resident", "streamed"])
 @pytest.mark.parametrize("preset", ["default", "cyganek", "neumann"])
 def test_a_gpu_finds_the_same_hits(small_index_copy, small_paths, preset, fits, monkeypatch):
-    from logoseek.query import resident
-
-    resident._columns.clear()
     monkeypatch.setattr(resident, "DEVICE_SHARE", 0.5 if fits else 0.0)
     queries = [np.rot90(Picture.read(path).rgb).copy() for path in small_paths[:8]]
     found = {}
     for name in ("cpu", "cuda"):
         with Index.open(small_index_copy, device=name, cache=False) as index:
-            found[name] = [index.search(query, 3, preset=preset) for query in queries]
+            found[name] = index.search_many(queries, 3, preset=preset)
     for cpu, gpu in zip(found["cpu"], found["cuda"], strict=True):
         assert gpu[0].id == cpu[0].id
         assert [hit.score for hit in gpu] == pytest.approx([hit.score for hit in cpu], abs=0.02)

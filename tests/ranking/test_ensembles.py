@@ -10,7 +10,7 @@ from logoseek.indexer.ami import Ami
 from logoseek.indexer.colour import Colour
 from logoseek.indexer.member import Signature
 from logoseek.indexer.wavelet import Wavelet
-from logoseek.query import fusion, presets
+from logoseek.query import presets
 from logoseek.query.ensemble import Ensemble, Shortlist, Stage
 from logoseek.query.outline import Outline
 
@@ -30,21 +30,6 @@ class Proportions(Signature):
 
     def distances(self, pairs):
         return np.abs(pairs.queries[pairs.query_rows] - pairs.marks[pairs.mark_rows]).sum(1)
-
-
-def test_product_and_sum_are_cyganeks_38_and_39():
-    scores = np.random.default_rng(0).random((3, 5))
-    np.testing.assert_allclose(fusion.product_rule(scores, np.ones(3)), scores[0] * scores[1] * scores[2])
-    np.testing.assert_allclose(fusion.sum_rule(scores, np.ones(3)), (scores[0] + scores[1] + scores[2]) / 3)
-    np.testing.assert_allclose(fusion.product_rule(scores[:2], np.array([2.0, 0.5])), scores[0] ** 2 * scores[1] ** 0.5)
-
-
-def test_adaptive_weighting_is_neumanns_1():
-    w, s = np.random.default_rng(1).random((2, 6)) * [[900], [2]]
-    e, dw, ds = 321.0, w.mean(), s.mean()
-    printed = (e * ds / dw) * (w / e) + s
-    found = fusion.adaptive_rule(np.array([w, s]), np.array([[dw], [ds]]), np.ones(2))
-    np.testing.assert_allclose(found, 1 / (1 + printed))
 
 
 @pytest.mark.parametrize("preset", presets.PRESETS)

@@ -1,14 +1,13 @@
 """Who may start computing a preset's features."""
 
 import dataclasses
-from itertools import islice
 
 import pytest
 from serving import drawn
 from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
-from logoseek import Index
+from logoseek import Index, NewMark
 from logoseek.cli import app
 from logoseek.server import Settings, create_app, engine
 
@@ -16,9 +15,9 @@ ROUTES = {"search": {"id": "acer"}, "report": {"id": "acer"}, "rerank": {"query"
 
 
 @pytest.fixture
-def index(small_index, tmp_path):
+def index(small_paths, tmp_path):
     with Index.open(tmp_path / "index", create=True) as index:
-        index.add_records(list(islice(small_index.records(), 3)))
+        index.add_many([NewMark(path, path.stem) for path in small_paths[:3]], jobs=0)
         yield index
 
 

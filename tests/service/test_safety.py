@@ -1,11 +1,9 @@
-import asyncio
 import os
 import re
 import signal
 import socket
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 
@@ -15,7 +13,6 @@ from serving import drawn, running, saved
 
 from logoseek import StoreError, UsageError, workers
 from logoseek.server import Settings
-from logoseek.server.batcher import Batcher
 from logoseek.server.run import HEAD_BYTES, listen
 from logoseek.uploads import Upload
 
@@ -205,27 +202,6 @@ def test_bodies_share_one_budget(served):
 def test_a_stalled_body_is_given_up(served):
     with running(served, body_seconds=0.2) as url:
         assert finish(begin(url, 10), len(QUERY)) == 408
-
-
-def test_concurrent_calls_share_batches_by_key():
-    batches, release = [], threading.Event()
-
-    def work(items):
-        release.wait()
-        batches.append(items)
-        return [ValueError(item) if item == 3 else -item for item in items]
-
-    async def calls(batcher):
-        tasks = [asyncio.create_task(batcher.submit(n < 7, work, n)) for n in range(8)]
-        await asyncio.sleep(0)
-        release.set()
-        return await asyncio.gather(*tasks, return_exceptions=True)
-
-    with ThreadPoolExecutor(2) as threads:
-        results = asyncio.run(calls(Batcher(threads, lanes=1, largest=4, worth_a_lane=4)))
-    assert sorted(batches) == [[0], [1, 2, 3, 4], [5, 6], [7]]
-    assert isinstance(results.pop(3), ValueError)
-    assert results == [0, -1, -2, -4, -5, -6, -7]
 
 
 def test_concurrent_searches_each_get_their_own_hits(client, served):

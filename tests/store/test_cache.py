@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from logoseek import Index
-from logoseek.query import tasks
+from logoseek.query import search
 from logoseek.store.cache import ResultCache
 from logoseek.store.folder import CACHE, RECORDS
 
@@ -12,8 +12,8 @@ from logoseek.store.folder import CACHE, RECORDS
 @pytest.fixture
 def decoded(monkeypatch):
     """The queries that were really described."""
-    sources, describe = [], tasks.describe_source
-    monkeypatch.setattr(tasks, "describe_source", lambda *args: sources.append(args[-1]) or describe(*args))
+    sources, describe = [], search.read_query
+    monkeypatch.setattr(search, "read_query", lambda *args: sources.append(args[-1]) or describe(*args))
     return sources
 
 
@@ -49,11 +49,11 @@ def test_every_option_is_in_the_key(filled, described, decoded):
 
 
 def test_a_file_that_changes_while_it_is_searched_is_not_cached(filled, described, tmp_path, monkeypatch):
-    query, describe = tmp_path / "query.png", tasks.describe_source
+    query, describe = tmp_path / "query.png", search.read_query
     query.write_bytes(described[0].picture)
     with Index.open(filled) as index:
         with monkeypatch.context() as patch:
-            patch.setattr(tasks, "describe_source", lambda *a: query.write_bytes(described[1].picture) and describe(*a))
+            patch.setattr(search, "read_query", lambda *a: query.write_bytes(described[1].picture) and describe(*a))
             assert index.search(query)[0].id == "m1"
         assert index.search(described[0].picture)[0].id == "m0"
 

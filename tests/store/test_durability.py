@@ -33,7 +33,7 @@ def test_kills_at_random_moments():
 @posix
 def test_a_writer_killed_in_its_commit_blocks_no_one(filled):
     script = """
-with Index.open(folder)._store.write() as change:
+with Index.open(folder)._catalogue.store.write() as change:
     change.remove("m0")
     print("holding the lock", flush=True)
     input()

@@ -85,7 +85,7 @@ def test_it_is_read_on_a_full_disk_and_upgraded_by_the_next_write(folder):
     script = """
 resource.setrlimit(resource.RLIMIT_FSIZE, (8192, -1))
 index = Index.open(folder)
-with index._store.read() as snapshot:
+with index._catalogue.store.read() as snapshot:
     assert (snapshot.head.format, len(index), index.check()) == (1, 3, [])
 resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
 index.update("ring", origin={"path": "ring.png"})

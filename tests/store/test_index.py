@@ -1,5 +1,6 @@
 import io
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, replace
@@ -11,9 +12,10 @@ from PIL import Image
 
 import logoseek
 from logoseek import Index, NewMark, PictureError, Record, StoreError, UnknownMark, UsageError
+from logoseek.indexer import backfill, network
+from logoseek.indexer.layout import Layout
 from logoseek.indexer.member import Signature
 from logoseek.indexer.picture import Picture
-from logoseek.query import columns
 from logoseek.query.ensemble import Ensemble, Shortlist, Stage
 from logoseek.query.presets import resolve
 from logoseek.query.probe import describe_query
@@ -161,9 +163,9 @@ def test_nothing_but_an_empty_folder_becomes_an_index(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(codec, "FORMAT", 2)
+        future.setattr(codec, "FORMAT", 3)
         Index.open(tmp_path, create=True).close()
-    with pytest.raises(StoreError, match="newer logoseek, in format 2"):
+    with pytest.raises(StoreError, match="newer logoseek, in format 3"):
         Index.open(tmp_path, create=True)
 
 
@@ -211,7 +213,7 @@ def counting_preset(edition, calls, fail_at=None, weighty=False):
 
 @pytest.mark.parametrize("heavy", [False, True])
 def test_missing_features_are_computed_once_and_resumably(filled, described, monkeypatch, heavy):
-    monkeypatch.setattr(columns, "COMMIT_MARKS", 3)
+    monkeypatch.setattr(backfill, "COMMIT_MARKS", 3)
     calls = []
     with Index.open(filled) as index, pytest.raises(KeyboardInterrupt):
         index.prepare(counting_preset(1, calls, fail_at=8, weighty=heavy))
@@ -249,3 +251,30 @@ def test_features_of_the_wrong_size_are_named(filled, record, described, member,
         assert index.check() == [str(refusal.value)]
         index.add_records([sound])
         assert (ids(index.search(sound.picture, 1)), index.check()) == (["m3"], [])
+
+
+def test_a_refit_leaves_no_old_column_and_no_old_faiss_file(filled, described, monkeypatch):
+    def stored(index):
+        columns = {column for record in index.records() for column in record.features if column.startswith("layout")}
+        return columns, {path.name for path in (filled / "shortlists").iterdir()}
+
+    with Index.open(filled, cache=False) as index:
+        _, old_files = stored(index)
+        monkeypatch.setattr(network, "digest", lambda name: "refitted")
+        refitted = Layout()
+        preset = Ensemble("refitted", [Stage({refitted: 1})], [Shortlist({refitted: 1})])
+        assert ids(index.search(described[2].picture, 1, preset=preset)) == ["m2"]
+        columns, files = stored(index)
+    assert columns == {refitted.column}
+    assert (len(old_files), len(files), files & old_files) == (1, 1, set())
+
+
+def test_a_faiss_file_that_nothing_loads_is_deleted_in_time(filled, described):
+    [used] = (filled / "shortlists").iterdir()
+    unused = shutil.copy(used, used.with_stem("unused"))
+    for path in (used, unused):
+        os.utime(path, (0, 0))
+    with Index.open(filled, cache=False) as index:
+        for preset in ("default", "shape"):
+            index.search(described[0].picture, preset=preset)
+    assert (used.exists(), unused.exists()) == (True, False)

@@ -38,7 +38,7 @@ CHURN = """
 def churn(index, times):
     records = list(index.records())
     for _ in range(times):
-        index._store.add([replace(record, meta={"n": -1}) for record in records[::-1]])
+        index._catalogue.store.add([replace(record, meta={"n": -1}) for record in records[::-1]])
 """
 
 
@@ -114,7 +114,7 @@ with ThreadPoolExecutor(4) as pool:
     for n in range(20):
         if os.fork() == 0:
             signal.alarm(60)
-            index._store.add([Record(f"child {n}", {}, None, b"", {})])
+            index._catalogue.store.add([Record(f"child {n}", {}, None, b"", {})])
             index._cache.put(b"child", b"value")
             os._exit(len(index) != 301 + n)
         statuses.add(os.wait()[1])
@@ -224,7 +224,7 @@ transaction.LEASE_SECONDS = 100
 editions = set()
 while len(editions) < 5:
     with Index.open(folder) as index:
-        assert not index._store.writable
+        assert not index._catalogue.store.writable
         [edition] = {(mark.meta["edition"], mark.picture) for mark in index.marks()}
         assert index.check() == []
         if edition not in editions:

@@ -1,13 +1,15 @@
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
 
 from logoseek import Record
+from logoseek.runtime import devices
+from logoseek.runtime.kernel import CPU
 from logoseek.store.selection import Selections
 from logoseek.store.store import Store
-from logoseek.store.vectors import engine, exact, inverted, plan
-from logoseek.store.vectors import index as vector_index
+from logoseek.store.vectors import engine, inverted, plan
 from logoseek.store.vectors.exact import Rows
 from logoseek.store.vectors.index import VectorIndex
 from logoseek.where import conditions
@@ -50,7 +52,8 @@ class Bench:
         with self.store.read() as snapshot:
             selection = self.selections.select(snapshot, conditions(where))
             self.passing = selection.numbers
-            return self.index.nearest(snapshot, selection, self.rows, self.probes, k, device)
+            search = partial(self.index.nearest, snapshot, selection, self.rows, self.probes, k)
+            return devices.on_device(device, lambda on: on.download(*search(on)))
 
     def truth(self, k):
         """For the marks that passed the last search's filter."""
@@ -158,7 +161,7 @@ def test_an_old_snapshot_keeps_its_marks_after_a_rewrite_drops_them(bench):
     with bench.store.read() as old:
         bench.remove(range(MARKS - 10))
         assert bench.nearest(1)[1].min() >= MARKS - 10
-        numbers = bench.index.nearest(old, bench.selections.select(old, ()), bench.rows, bench.probes, 1, "cpu")[1]
+        numbers = bench.index.nearest(old, bench.selections.select(old, ()), bench.rows, bench.probes, 1, CPU)[1]
     np.testing.assert_array_equal(numbers[:, 0], np.arange(0, 640, 10))
 
 
@@ -193,28 +196,10 @@ def assert_same_on_both_devices(bench):
 
 
 @pytest.mark.parametrize("sigmas", [4, 0])
-def test_filtering_after_the_fetch_gives_the_same_rows_as_filtering_before(bench, large, monkeypatch, sigmas):
-    """Runs the GPU's path on the CPU, held to the GPU's limits."""
-    calls = []
-
-    class LimitedIndex:
-        def __init__(self, index):
-            self.index = engine.faiss.deserialize_index(engine.faiss.serialize_index(index))
-
-        def search(self, probes, k, lists=None):
-            assert max(k, lists or 0) <= engine.GPU_LIMIT
-            calls.append(lists)
-            self.index.nprobe = lists if lists else None
-            return self.index.search(probes, k)
-
-    monkeypatch.setattr(engine.faiss.IndexFlatIP, "nprobe", None, raising=False)
+def test_filtering_after_the_fetch_gives_the_same_rows_as_filtering_before(bench, large, gpu, monkeypatch, sigmas):
     monkeypatch.setattr(inverted, "GPU_FETCH_SIGMAS", sigmas)
-    monkeypatch.setattr(vector_index, "has_gpu", lambda: True)
-    for module in (exact, inverted):
-        monkeypatch.setattr(module, "GpuIndex", LimitedIndex)
     assert_same_on_both_devices(bench)
-    assert None in calls
-    assert any(calls)
+    assert set(gpu.searched) == {"IndexFlatL2", "IndexIVFScalarQuantizer"}
 
 
 @pytest.mark.gpu

@@ -21,10 +21,10 @@ def proposals(scene: Scene, outer: Bounds) -> list[Region]:
     if scene.roughness:
         found += clear_of_border(scene, live)
     if outer[2] - outer[0] > WIDE * (outer[3] - outer[1]):
-        compact = (r for r in found if r.members is not None and r.promise > 0.6 and r.size[0] < 1.3 * r.size[1])
-        emblem = max(compact, key=lambda region: region.promise, default=None)
+        compact = (r for r in found if r.members is not None and r.prior > 0.6 and r.size[0] < 1.3 * r.size[1])
+        emblem = max(compact, key=lambda region: region.prior, default=None)
         if emblem and (inner := enclosed(scene, emblem.bounds, emblem.members)):
-            found.append(Region(inner, whole(inner).bounds, 0.55 * emblem.promise, inner.boxes[:, 4] > 0))
+            found.append(Region(inner, whole(inner).bounds, 0.55 * emblem.prior, inner.boxes[:, 4] > 0))
     inner = enclosed(scene, outer, live)
     if inner is not None:
         region = whole(inner)

@@ -9,7 +9,7 @@ from logoseek.indexer.ground import contrast
 from logoseek.indexer.regions.colours import main_colours
 from logoseek.indexer.regions.region import Bounds
 from logoseek.indexer.scene import FAINTEST_INK, Scene, separate
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 BADGE_EXTENT = 0.6
 BADGE_FILL = 0.6

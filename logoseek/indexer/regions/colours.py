@@ -9,7 +9,7 @@ import numpy as np
 
 from logoseek.indexer.regions.region import WIDE, Bounds, Region, masked
 from logoseek.indexer.scene import Scene
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 COLOUR_GAP = 70
 STRAY_SHARE = 0.15
@@ -102,6 +102,6 @@ def by_colour(scene: Scene, outer: Bounds) -> Iterator[Region]:
     wide = outer[2] - outer[0] > WIDE * (outer[3] - outer[1])
     for number in range(min(2, len(colours) - 1)):
         this = cv2.compare(nearest, number + 1, cv2.CMP_EQ)  # type: ignore[call-overload]
-        for mask, promise in ((cv2.subtract(scene.mask, this), 0.8), (this, 0.6)):
+        for mask, prior in ((cv2.subtract(scene.mask, this), 0.8), (this, 0.6)):
             mask = cv2.bitwise_and(mask, cv2.dilate(_main_body(cv2.erode(mask, square)), square, iterations=2))
-            yield from masked(scene, mask, promise * (1 if wide else 0.6) * 0.7**number)
+            yield from masked(scene, mask, prior * (1 if wide else 0.6) * 0.7**number)

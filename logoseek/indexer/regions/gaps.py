@@ -10,7 +10,7 @@ import numpy as np
 
 from logoseek.indexer.regions.region import WIDE, Bounds, Region, bounds_of, group, masked
 from logoseek.indexer.scene import Scene
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 RAISED = 0.45
 NEAR_CUT = 0.4
@@ -70,7 +70,7 @@ def _cuts(boxes: np.ndarray, members: np.ndarray, axis: int, cross: int) -> np.n
     return cuts[:count]
 
 
-def at_gaps(scene: Scene, members: np.ndarray, outer: Bounds, promise: float, deeper: bool) -> Iterator[Region]:
+def at_gaps(scene: Scene, members: np.ndarray, outer: Bounds, prior: float, deeper: bool) -> Iterator[Region]:
     """Both sides of the best cut along each axis, and the compact sides of the next best."""
     boxes = scene.boxes
     if not 1 < np.count_nonzero(members) < MOST_COMPONENTS:
@@ -90,11 +90,11 @@ def at_gaps(scene: Scene, members: np.ndarray, outer: Bounds, promise: float, de
             options.append(((merit + STACKED_MERIT if axis else merit) + EMBLEM_MERIT * emblem, sides))
         options.sort(key=lambda option: -option[0])
         for place, (merit, (small, large)) in enumerate(options[: 1 if not deeper else 2 if axis else 3]):
-            strength = promise * elongation * min(1.0, 0.35 + 2 * merit) * 0.85**place
+            strength = prior * elongation * min(1.0, 0.35 + 2 * merit) * 0.85**place
             for side in (small, large) if place == 0 or axis else (small,):
                 w, h = side.size
                 minor = h < 0.4 * height or w < 0.4 * h
-                yield replace(side, promise=strength * (0.55 if minor else 1.0 if w < 2.6 * h else 0.85))
+                yield replace(side, prior=strength * (0.55 if minor else 1.0 if w < 2.6 * h else 0.85))
                 if place == 0 and deeper and w > WIDE * h and not minor and side.members is not None:
                     yield from at_gaps(scene, side.members, side.bounds, strength * (0.9 if axis else 0.7), False)
 
@@ -144,10 +144,10 @@ def ends(scene: Scene, outer: Bounds) -> Iterator[Region]:
     cost = 0.12 * np.abs(np.arange(near, far) / height - 1.1)
     first = left + near + int(np.argmin(columns[near:far] + cost))
     last = right - near - int(np.argmin(columns[::-1][near:far] + cost))
-    for start, stop, promise in ((left, first, 0.65), (last, right, 0.55)):
+    for start, stop, prior in ((left, first, 0.65), (last, right, 0.55)):
         mask = np.zeros_like(scene.mask)
         mask[:, start:stop] = scene.mask[:, start:stop]
-        yield from masked(scene, mask, promise)
+        yield from masked(scene, mask, prior)
 
 
 def clear_of_border(scene: Scene, live: np.ndarray) -> Iterator[Region]:

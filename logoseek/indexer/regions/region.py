@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from logoseek.indexer.scene import Scene
-from logoseek.jit import compiled
+from logoseek.runtime.jit import compiled
 
 Bounds = tuple[int, int, int, int]
 
@@ -22,7 +22,7 @@ class Region:
     scene: Scene
     bounds: Bounds
     """Left, top, right and bottom."""
-    promise: float
+    prior: float
     """How likely it is that another picture shows this region alone."""
     members: np.ndarray | None = None
     """Which components belong. None takes the pixels as they are."""
@@ -53,11 +53,11 @@ def bounds_of(boxes: np.ndarray, members: np.ndarray) -> Bounds:
     return left, top, right, bottom
 
 
-def group(scene: Scene, members: np.ndarray, promise: float) -> Region:
-    return Region(scene, bounds_of(scene.boxes, members), promise, members)
+def group(scene: Scene, members: np.ndarray, prior: float) -> Region:
+    return Region(scene, bounds_of(scene.boxes, members), prior, members)
 
 
-def masked(scene: Scene, mask: np.ndarray, promise: float) -> Iterator[Region]:
+def masked(scene: Scene, mask: np.ndarray, prior: float) -> Iterator[Region]:
     x, y, width, height = cv2.boundingRect(mask)
     if width:
-        yield Region(scene, (x, y, x + width, y + height), promise, mask=mask)
+        yield Region(scene, (x, y, x + width, y + height), prior, mask=mask)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from logoseek.store.vectors.engine import GPU_LIMIT, GpuIndex, Neighbours, faiss, spread
+from logoseek.runtime.kernel import CPU
+from logoseek.store.vectors import engine
+from logoseek.store.vectors.engine import GPU_LIMIT, Neighbours, faiss
+from logoseek.store.vectors.neighbours import no_neighbours, to_marks
 
 
 @dataclass(frozen=True)
@@ -48,43 +51,22 @@ RowSource = Callable[[np.ndarray], Rows]
 """Gives the rows of some marks, from their stored features."""
 
 
-def no_neighbours(probes: int, k: int) -> Neighbours:
-    return np.full((probes, k), np.inf, np.float32), np.full((probes, k), -1, np.int64)
-
-
-def merge(found: Sequence[Neighbours], k: int) -> Neighbours:
-    if len(found) == 1:
-        return found[0]
-    distances, numbers = (np.concatenate(side, axis=1) for side in zip(*found, strict=True))
-    order = np.argsort(distances, axis=1, kind="stable")[:, :k]
-    return np.take_along_axis(distances, order, 1), np.take_along_axis(numbers, order, 1)
-
-
 class ExactSearch:
-    """Searches by inner product, which FAISS does faster than L2: q.x - |x|²/2 ranks rows as |q - x|² does."""
-
     def __init__(self, rows: Rows) -> None:
-        self._numbers = rows.numbers
-        self._table = np.column_stack((rows.vectors, np.einsum("ij,ij->i", rows.vectors, rows.vectors) * -0.5))
+        self._rows = rows
+        self._on_gpu: tuple[Any, Any] | None = None
 
-    @cached_property
-    def _on_gpu(self) -> GpuIndex:
-        index = faiss.IndexFlatIP(self._table.shape[1])
-        index.add(self._table)
-        return GpuIndex(index)
-
-    def search(self, probes: np.ndarray, k: int, gpu: bool) -> Neighbours:
+    def search(self, probes: np.ndarray, k: int, device: Any) -> Neighbours:
+        rows, fetch = self._rows, min(k, len(self._rows))
+        if device is not CPU and engine.has_gpu() and 0 < fetch <= GPU_LIMIT:
+            if self._on_gpu is None:
+                index = faiss.IndexFlatL2(rows.vectors.shape[1])
+                index.add(rows.vectors)
+                self._on_gpu = engine.to_gpu(index), device.hold(rows.numbers)
+            index, owners = self._on_gpu
+            return to_marks(engine.on_gpu(index, probes, fetch, device), owners, 1.0, k, device)[0]
         distances, numbers = no_neighbours(len(probes), k)
-        k = min(k, len(self._numbers))
-        if k:
-            extended = np.column_stack((probes, np.ones(len(probes), np.float32)))
-            if gpu and k <= GPU_LIMIT:
-                products, rows = self._on_gpu.search(extended, k)
-            else:
-                search = partial(faiss.knn, xb=self._table, k=k, metric=faiss.METRIC_INNER_PRODUCT)
-                products, rows = spread(search, extended, len(self._table))
-            found = rows >= 0
-            squares = np.einsum("ij,ij->i", probes, probes)[:, None] - 2 * np.where(found, products, -np.inf)
-            distances[:, :k] = np.maximum(squares, 0)
-            numbers[:, :k] = np.where(found, self._numbers[rows], -1)
-        return distances, numbers
+        if fetch:
+            found, labels = engine.on_cores(partial(faiss.knn, xb=rows.vectors, k=fetch), probes, len(rows) // 4)
+            distances[:, :fetch], numbers[:, :fetch] = found, np.where(labels < 0, -1, rows.numbers[labels])
+        return device.upload(distances), device.upload(numbers)

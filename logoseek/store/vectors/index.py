@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,21 +12,25 @@ from pathlib import Path
 import numpy as np
 
 from logoseek.marks import Progress, no_progress
+from logoseek.runtime.kernel import Device
 from logoseek.store import codec
 from logoseek.store.folder import SHORTLISTS
 from logoseek.store.selection import Selection, sample_of
 from logoseek.store.snapshot import Snapshot
 from logoseek.store.store import Store
-from logoseek.store.vectors import plan
-from logoseek.store.vectors.engine import Neighbours, has_gpu
-from logoseek.store.vectors.exact import ExactSearch, Rows, RowSource, merge
+from logoseek.store.vectors import drop_shortlists, plan
+from logoseek.store.vectors.engine import Neighbours
+from logoseek.store.vectors.exact import ExactSearch, Rows, RowSource
 from logoseek.store.vectors.inverted import TRAINING_ROWS_PER_LIST, Inverted, InvertedSearch
+from logoseek.store.vectors.neighbours import merge
 from logoseek.store.vectors.saved import Saved
 
 CHUNK_MARKS = 2048
 FEW_MARKS = 256
 """A filter that passes no more is served straight from the marks' features."""
 ESTIMATE_MARKS = 512
+UNUSED_SECONDS = 30 * 86_400
+"""A file that no process has loaded for so long is deleted when another is written."""
 TASK = "Building the shortlist"
 
 
@@ -49,13 +54,13 @@ class VectorIndex:
         self._rebuilding = threading.Lock()
 
     def nearest(
-        self, snapshot: Snapshot, selection: Selection, source: RowSource, probes: np.ndarray, k: int, device: str
+        self, snapshot: Snapshot, selection: Selection, source: RowSource, probes: np.ndarray, k: int, device: Device
     ) -> Neighbours:
         searchers = selection.searchers.get(self.path)
         if searchers is None:
             searchers = selection.searchers[self.path] = self._searchers(snapshot, selection, source)
-        probes, gpu = np.ascontiguousarray(probes, np.float32), device == "cuda" and has_gpu()
-        return merge([searcher.search(probes, k, gpu) for searcher in searchers], k)
+        probes = np.ascontiguousarray(probes, np.float32)
+        return merge([searcher.search(probes, k, device) for searcher in searchers], device)
 
     def refresh(self, snapshot: Snapshot, live: np.ndarray, source: RowSource, *, eager: bool = False) -> _State:
         """Load the file, and rewrite it if it lags too far. Other threads go on with the old one meanwhile."""
@@ -82,6 +87,8 @@ class VectorIndex:
     def _read(self) -> Saved | None:
         """The file, unless it is of another history: the records may since have been restored from a backup."""
         saved = Saved.read(self.path)
+        with suppress(OSError):
+            os.utime(self.path)
         with self._store.read() as newest:
             return saved if saved and newest.descends_from(saved.generation, saved.stamp) else None
 
@@ -89,6 +96,7 @@ class VectorIndex:
         if self._store.writable and len(saved.rows):
             with suppress(OSError):
                 saved.write(self.path)
+                drop_shortlists(self._store.folder, UNUSED_SECONDS)
                 mapped = Saved.read(self.path) if isinstance(saved.rows, Inverted) else None
                 return mapped if mapped and mapped.stamp == saved.stamp else saved
         return saved

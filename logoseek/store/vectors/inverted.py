@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from logoseek.store.vectors import plan
-from logoseek.store.vectors.engine import GPU_LIMIT, GpuIndex, Neighbours, faiss, spread
-from logoseek.store.vectors.exact import Rows, no_neighbours
+from logoseek.runtime.kernel import CPU, Array
+from logoseek.store.vectors import engine, plan
+from logoseek.store.vectors.engine import GPU_LIMIT, Neighbours, faiss
+from logoseek.store.vectors.exact import Rows
+from logoseek.store.vectors.neighbours import to_marks
 
 TRAINING_ROWS_PER_LIST = 32
 TRAINING_ROUNDS = 6
@@ -63,8 +64,7 @@ class Inverted:
     def __init__(self, index: Any, grid: Grid, backing: object = None) -> None:
         self.index, self.grid = index, grid
         self._backing = backing
-        self._gpu: GpuIndex | None = None
-        self._gpu_lock = threading.Lock()
+        self.on_gpu: Any = None
 
     @classmethod
     def train(cls, vectors: np.ndarray, lists: int) -> Inverted:
@@ -130,55 +130,51 @@ class Inverted:
         taken = [block.take(places[first:last], axis=0) for block, first, last in spans if first < last]
         return Rows(self.grid.decode(np.concatenate(taken or [codes[0][:0]])), numbers[rows])
 
-    def on_gpu(self) -> GpuIndex:
-        with self._gpu_lock:
-            if self._gpu is None:
-                self._gpu = GpuIndex(self.index)
-            return self._gpu
-
 
 class InvertedSearch:
     """Searches the marks in a mask, who own about the share `passing` of an inverted file's rows."""
 
     def __init__(self, inverted: Inverted, mask: np.ndarray, passing: float) -> None:
         self._inverted, self._passing = inverted, passing
-        self._mask = np.append(mask, False)  # The label -1 reads this last place.
+        self._mask = mask
+        self._owners_on_gpu: Array = None
         self._bits = np.packbits(mask, bitorder="little")
         self._selector = faiss.IDSelectorBitmap(len(self._bits), faiss.swig_ptr(self._bits)) if passing < 1 else None
         self._lists = plan.probe_count(len(inverted), inverted.lists, passing)
 
-    def search(self, probes: np.ndarray, k: int, gpu: bool) -> Neighbours:
+    def search(self, probes: np.ndarray, k: int, device: Any) -> Neighbours:
+        """A GPU cannot filter, so it fetches extra rows. Probes for which too few of them pass go to the CPU."""
+        inverted, points = self._inverted, self._inverted.grid.encode(probes)
+        fetch = math.ceil((k + GPU_FETCH_SIGMAS * math.sqrt(k * (1 - self._passing))) / self._passing)
+        if device is CPU or not engine.has_gpu() or max(fetch, self._lists) > GPU_LIMIT:
+            distances, numbers = self._on_cpu(points, k)
+            return device.upload(distances), device.upload(numbers)
+        if inverted.on_gpu is None:
+            inverted.on_gpu = engine.to_gpu(inverted.index)
+        if self._owners_on_gpu is None:
+            self._owners_on_gpu = device.hold(np.where(self._mask, np.arange(len(self._mask)), -1))
+        # FAISS rounds k up to a power of two for its own work, so the rest of that is nearly free.
+        fetched = engine.on_gpu(inverted.on_gpu, points, 1 << (fetch - 1).bit_length(), device, self._lists)
+        found, counts = to_marks(fetched, self._owners_on_gpu, inverted.grid.scale**-2, k, device)
+        if not (short := device.download(counts)[0] < k).any():
+            return found
+        distances, numbers = device.download(*found)
+        distances[short], numbers[short] = self._on_cpu(points[short], k)
+        return device.upload(distances), device.upload(numbers)
+
+    def _on_cpu(self, points: np.ndarray, k: int) -> Neighbours:
         """Probes that find fewer than k rows in their nearest lists look in more, up to all of them."""
-        points, lists = self._inverted.grid.encode(probes), self._lists
-        distances, numbers = self._on_gpu(points, k, lists) if gpu else self._on_cpu(points, k, lists)
+        lists = self._lists
+        distances, numbers = self._scan(points, k, lists)
         while lists < self._inverted.lists and (short := numbers[:, -1] < 0).any():
             lists = min(self._inverted.lists, lists * WIDENING)
-            distances[short], numbers[short] = self._on_cpu(points[short], k, lists)
+            distances[short], numbers[short] = self._scan(points[short], k, lists)
         distances[numbers < 0] = np.inf
         distances *= np.float32(self._inverted.grid.scale**-2)
         return distances, numbers
 
-    def _on_cpu(self, points: np.ndarray, k: int, lists: int) -> Neighbours:
+    def _scan(self, points: np.ndarray, k: int, lists: int) -> Neighbours:
         options = faiss.SearchParametersIVF(nprobe=lists)
         options.sel = self._selector
         search = partial(self._inverted.index.search, k=k, params=options)
-        return spread(search, points, len(self._inverted) * lists // self._inverted.lists)
-
-    def _on_gpu(self, points: np.ndarray, k: int, lists: int) -> Neighbours:
-        """The GPU cannot filter, so it fetches extra rows. Probes for which too few of them pass go to the CPU."""
-        fetch = math.ceil((k + GPU_FETCH_SIGMAS * math.sqrt(k * (1 - self._passing))) / self._passing)
-        if max(fetch, lists) > GPU_LIMIT:
-            return self._on_cpu(points, k, lists)
-        if self._selector is None:
-            return self._inverted.on_gpu().search(points, k, lists)
-        # FAISS rounds k up to a power of two for its own work, so the rest of that is nearly free.
-        fetched_distances, fetched = self._inverted.on_gpu().search(points, 1 << (fetch - 1).bit_length(), lists)
-        passes = self._mask[fetched]
-        order = np.cumsum(passes, axis=1, dtype=np.int16)
-        enough = order[:, -1] >= k
-        taken = passes & (order <= k) & enough[:, None]
-        distances, numbers = no_neighbours(len(points), k)
-        distances[enough], numbers[enough] = fetched_distances[taken].reshape(-1, k), fetched[taken].reshape(-1, k)
-        if not enough.all():
-            distances[~enough], numbers[~enough] = self._on_cpu(points[~enough], k, lists)
-        return distances, numbers
+        return engine.on_cores(search, points, len(self._inverted) * lists // self._inverted.lists)

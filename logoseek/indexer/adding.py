@@ -9,9 +9,10 @@ from functools import partial
 from typing import Any
 
 from logoseek.errors import LogoseekError, UsageError
+from logoseek.indexer.describe import describe_new, warm
 from logoseek.indexer.member import Member
+from logoseek.indexer.picture import sendable
 from logoseek.marks import Added, NewMark, Record, page_name
-from logoseek.query import tasks
 from logoseek.store.change import encode_details
 from logoseek.store.codec import from_json
 from logoseek.store.store import COMMIT_MARKS
@@ -24,10 +25,11 @@ def add_all(
     items: Iterable[Any],
     members: Sequence[Member],
     in_order: Callable[..., Iterator[tuple[Any, Any]]],
+    jobs: int | None,
 ) -> Iterator[Added]:
-    """What became of each item, in order, and only once it is on disk. `in_order` works as `tasks.in_order` does."""
+    """What became of each item, in order, and only once it is on disk. `in_order` works as `workers.in_order` does."""
     light = [member for member in members if not member.heavy]
-    described = in_order(partial(tasks.describe_new, light), map(_task, items), light)
+    described = in_order(partial(describe_new, light), map(_task, items), jobs=jobs, warm=partial(warm, light))
     records: list[Record] = []
     results: list[Added] = []
     due = time.monotonic() + COMMIT_SECONDS
@@ -60,7 +62,7 @@ def _task(item: Any) -> tuple[Any, tuple[Any, int] | None]:
             if origin is None:
                 origin = {"path": path, "page": mark.page}
         details = from_json(encode_details(id, {} if mark.meta is None else mark.meta, origin))
-        return details, (tasks.sendable(mark.picture), mark.page)
+        return details, (sendable(mark.picture), mark.page)
     except LogoseekError as error:
         return Added("" if id is None else str(id), error), None
 

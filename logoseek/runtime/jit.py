@@ -1,7 +1,8 @@
-"""Numba compilation for the CPU, with one set of options for the whole package."""
+"""Numba compilation, with one set of options for the whole package."""
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -9,24 +10,25 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp", "afn"}
 
 
 class _QuickCache(FunctionCache):
-    """Loads cached code without first importing the whole compiler, which takes half a second of every command."""
+    """Loads cached code without first importing the whole compiler, which takes half a second of every command.
+
+    It rests on Numba's private names, so pyproject.toml admits only the releases that it has been tested with.
+    """
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
-        try:
+        with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
-        except (AttributeError, OSError):
-            return super().load_overload(sig, target_context)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first call, without the GIL, and keep the code on disk where a cache folder is writable."""
+    """Compile for the CPU on first call, without the GIL, and keep the code on disk where a folder is writable."""
     dispatcher: Any = numba.njit(nogil=True, fastmath=FAST_MATH, error_model="numpy")(function)
     with suppress(RuntimeError):
         dispatcher._cache = _QuickCache(function)
@@ -36,3 +38,13 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 def shared(function: Callable[..., Any]) -> Callable[..., Any]:
     """Arithmetic that CPU and CUDA kernels both call. It may not allocate."""
     return register_jitable(_nrt=False, forceinline=True)(function)
+
+
+def barrier() -> None:
+    """Wait for the other lanes of the block. This body runs only in Numba's CUDA simulator."""
+    threading.current_thread().syncthreads()  # type: ignore[attr-defined]
+
+
+@overload(barrier, target="cpu", jit_options={"forceinline": True})
+def _one_lane_never_waits() -> Callable[[], None]:
+    return lambda: None

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from logoseek.indexer.matcher import EVIDENCE
 from logoseek.indexer.outline import (
     ANGLE_AT,
-    HEADER,
     HEIGHT_AT,
     LENGTH_AT,
     LENGTH_LEVELS,
@@ -25,82 +25,91 @@ from logoseek.indexer.outline import (
     X_AT,
     Y_AT,
 )
-from logoseek.jit import shared
+from logoseek.query.kernels.outline_evidence import (
+    BEND_COARSE,
+    BEND_FINE,
+    BENT,
+    EVIDENCE_COUNT,
+    FIT_COARSE,
+    FIT_FINE,
+    FIT_MEDIUM,
+    INSIDE,
+    PARALLEL,
+    POLARITY,
+    QUARTERS,
+    SUMS,
+    WEIGHT,
+    conclude,
+)
+from logoseek.runtime.jit import barrier, shared
+from logoseek.runtime.kernel import Block, f32
 
-f32: Any = np.float32
 ONE, HALF, ZERO = f32(1), f32(0.5), f32(0)
 
 # Options: the number of rounds, the points that each round and the last pass use, the polynomial's terms, and the
 # tolerance of the first and last rounds.
-ROUNDS, ROUND_POINTS, FINAL_POINTS, TERMS, FIRST_TOLERANCE, LAST_TOLERANCE, ALIGNED = range(7)
-MOST_TERMS = 10
+ROUNDS, ROUND_POINTS, FINAL_POINTS, TERMS, FIRST_TOLERANCE, LAST_TOLERANCE = range(6)
+MOST_TERMS, MOST_ROUND_POINTS = 10, 96
 UNKNOWNS = 2 * MOST_TERMS
 ANGLE_REACH = f32(0.075)
 """Perpendicular edges are twice this far apart in the search for the nearest point."""
 AFFINE_DAMPING, BEND_DAMPING = f32(0.004), f32(0.01)
 FINE, MEDIUM, COARSE = f32(0.008), f32(0.02), f32(0.05)
 
-# Measures of each direction, query to mark and then mark to query.
-FIT_FINE, FIT_MEDIUM, FIT_COARSE, BEND_FINE, BEND_COARSE, POLARITY, INSIDE, BENT, WEIGHT, PARALLEL = range(10)
-QUARTERS = 10
-MEASURES = QUARTERS + 8
-# Outputs: the transform, both directions' measures, the first round's fit, the warp's bending, and both headers.
-MEASURES_OUT = 6
-START_OUT = MEASURES_OUT + 2 * MEASURES
-BENDING_OUT = START_OUT + 1
-HEADERS_OUT = BENDING_OUT + 1
-OUTPUTS = HEADERS_OUT + 2 * HEADER
-
 # Scratch. A set of points is eight planes; the query's warped set is first, then the mark's, then the query's own.
 X, Y, COS2, SIN2, NORM, NX, NY, MASS = (plane * POINTS for plane in range(8))
 SET = 8 * POINTS
 MARK, SOURCE = SET, 2 * SET
 ROWS = 3 * SET
-ROW = 2 * POINTS
-NORMAL = ROWS + (UNKNOWNS + 2) * ROW
+"""In a round, the least-squares problem with a plane for each unknown. In the last pass, a plane for each measure."""
+ROW, MEASURE_ROW = 2 * MOST_ROUND_POINTS, 2 * POINTS
 SIDE = UNKNOWNS + 1
+NORMAL = ROWS + max((SIDE + 1) * ROW, (QUARTERS + 1) * MEASURE_ROW)
 WARP = NORMAL + SIDE * SIDE
 START = WARP + UNKNOWNS
-REALS = START + UNKNOWNS
-
-
-def phases(rounds: int) -> int:
-    return 2 + 5 * rounds + 4
+TOTALS = START + UNKNOWNS
+REALS = TOTALS + 2 * SUMS
+PARTNERS = 2 * POINTS
+"""Pair n is the query's point `ints[n]` and the mark's point `ints[PARTNERS + n]`."""
+INTS = 2 * PARTNERS
 
 
 @shared
-def step(
-    phase: int, lane: int, lanes: int, query: Any, mark: Any, pose: Any, options: Any, reals: Any, ints: Any, out: Any
-) -> None:
-    rounds, terms = int(options[ROUNDS]), int(options[TERMS])
-    number, stage = (phase - 2) // 5, (phase - 2) % 5
-    last = number == rounds
-    count = int(options[FINAL_POINTS] if last else options[ROUND_POINTS])
-    if phase == 0:
-        _unpack(lane, lanes, query, reals[SOURCE:], ONE / f32(query[WIDTH_AT]), ONE / f32(query[HEIGHT_AT]))
-        scale = _mark_scale(mark) / f32(255)
-        _unpack(lane, lanes, mark, reals[MARK:], scale, scale)
-    elif phase == 1:
-        if lane == 0:
-            _start(query, mark, pose, options[ALIGNED] > 0, reals)
-    elif stage == 0:
+def compare(block: Block, query: Any, mark: Any, pose: Any, aligned: bool, options: Any, out: Any) -> None:
+    lane, lanes, reals, ints = block
+    rounds, count, first_fit = int(options[ROUNDS]), 0, ZERO
+    scale = _mark_scale(mark) / f32(255)
+    _unpack(lane, lanes, query, reals[SOURCE:], ONE / f32(query[WIDTH_AT]), ONE / f32(query[HEIGHT_AT]))
+    _unpack(lane, lanes, mark, reals[MARK:], scale, scale)
+    barrier()
+    if lane == 0:
+        _start(query, mark, pose, aligned, reals)
+    for number in range(rounds + 1):
+        count = int(options[FINAL_POINTS] if number == rounds else options[ROUND_POINTS])
+        barrier()
         _warp(lane, lanes, reals)
-    elif stage == 1:
+        barrier()
         _find_nearest(lane, lanes, count, reals, ints)
-    elif last and stage == 2:
-        _measure(lane, lanes, count, query, mark, reals, ints)
-    elif last:
-        _report(lane, lanes, count, query, mark, reals, out)
-    elif stage == 2:
-        progress = f32(number) / f32(max(1, rounds - 1))
-        tolerance = options[FIRST_TOLERANCE] * (options[LAST_TOLERANCE] / options[FIRST_TOLERANCE]) ** progress
-        _linearise(lane, lanes, count, _terms(number, terms), tolerance, reals, ints)
-    elif stage == 3:
-        _accumulate(lane, lanes, count, 2 * _terms(number, terms), reals)
-    elif lane == 0:
-        if number == 0:
-            out[START_OUT] = _total(reals[ROWS + SIDE * ROW :], 2 * count) / f32(2 * count)
-        _solve(_terms(number, terms), f32(count), reals)
+        barrier()
+        if number < rounds:
+            terms, progress = _terms(number, int(options[TERMS])), f32(number) / f32(max(1, rounds - 1))
+            tolerance = options[FIRST_TOLERANCE] * (options[LAST_TOLERANCE] / options[FIRST_TOLERANCE]) ** progress
+            _linearise(lane, lanes, count, terms, tolerance, reals, ints)
+            barrier()
+            _accumulate(lane, lanes, count, 2 * terms, reals)
+            barrier()
+            if lane == 0:
+                if number == 0:
+                    first_fit = _total(reals[ROWS + SIDE * ROW :], 2 * count) / f32(2 * count)
+                _solve(terms, f32(count), reals)
+    _measure(lane, lanes, count, query, mark, reals, ints)
+    barrier()
+    _add_up(lane, lanes, count, reals)
+    barrier()
+    if lane == 0:
+        transform = out[EVIDENCE + EVIDENCE_COUNT :]
+        bending = _split_warp(query, mark, reals[WARP:], transform)
+        conclude(reals[TOTALS:], query, mark, transform, first_fit, bending, out)
 
 
 @shared
@@ -227,7 +236,7 @@ def _warp(lane: int, lanes: int, reals: Any) -> None:
 
 @shared
 def _find_nearest(lane: int, lanes: int, count: int, reals: Any, ints: Any) -> None:
-    """For pair n, `ints` gets the query's point at n and the mark's at ROW + n. Two seek at once, to share loads."""
+    """Pair the first `count` points of each set with their nearest in the other. Two seek at once, to share loads."""
     for n in range(2 * lane, 2 * count, 2 * lanes):
         forward = n < count
         own = n if forward else n - count
@@ -236,7 +245,7 @@ def _find_nearest(lane: int, lanes: int, count: int, reals: Any, ints: Any) -> N
         first = second = np.int32(0x7FFFFFFF)
         for m in range(POINTS):
             first, second = min(first, _key(one, others, m)), min(second, _key(two, others, m))
-        own_at, other_at = (n, ROW + n) if forward else (ROW + n, n)
+        own_at, other_at = (n, PARTNERS + n) if forward else (PARTNERS + n, n)
         ints[own_at], ints[own_at + 1] = own, own + 1
         ints[other_at], ints[other_at + 1] = min(first & 255, POINTS - 1), min(second & 255, POINTS - 1)
 
@@ -284,7 +293,7 @@ def _closeness(gap: float, tolerance: float) -> float:
 def _linearise(lane: int, lanes: int, count: int, terms: int, tolerance: float, reals: Any, ints: Any) -> None:
     """Write each pair's row of the weighted least-squares problem: its derivatives, then its residual."""
     for n in range(lane, 2 * count, lanes):
-        q, m = ints[n], ints[ROW + n]
+        q, m = ints[n], ints[PARTNERS + n]
         nx, ny, gap, slip, cosine = _offsets(reals, q, m)
         miss = gap * gap + f32(0.1) * slip * slip + f32(0.004) * (ONE - cosine * cosine)
         root = tolerance * tolerance / (tolerance * tolerance + miss) * min(reals[MASS + q], reals[MARK + MASS + m])
@@ -346,7 +355,7 @@ def _measure(lane: int, lanes: int, count: int, query: Any, mark: Any, reals: An
     warp = reals[WARP:]
     inverse = ONE / max(abs(warp[2] * warp[5] - warp[3] * warp[4]), f32(1e-6))
     for n in range(lane, 2 * count, lanes):
-        q, m = ints[n], ints[ROW + n]
+        q, m = ints[n], ints[PARTNERS + n]
         _, _, gap, slip, cosine = _offsets(reals, q, m)
         slip = max(abs(slip) - spacing, ZERO)
         gap = gap * gap + HALF * slip * slip
@@ -364,31 +373,37 @@ def _measure(lane: int, lanes: int, count: int, query: Any, mark: Any, reals: An
         medium = weight * parallel * _closeness(gap, f32(2) * MEDIUM * MEDIUM)
         coarse = weight * parallel * _closeness(gap, f32(2) * COARSE * COARSE)
         bend *= f32(1 / 15)
-        rows = reals[ROWS + n :]
-        rows[FIT_FINE * ROW], rows[FIT_MEDIUM * ROW], rows[FIT_COARSE * ROW] = fine, medium, coarse
-        rows[BEND_FINE * ROW], rows[BEND_COARSE * ROW], rows[BENT * ROW] = bend * fine, bend * coarse, bend * weight
-        rows[POLARITY * ROW], rows[INSIDE * ROW] = medium * cosine, weight if inside else ZERO
-        rows[WEIGHT * ROW], rows[PARALLEL * ROW] = weight, weight * parallel
-        for quarter in range(4):
-            here = quarter == (x > ZERO) + 2 * (y > ZERO)
-            rows[(QUARTERS + quarter) * ROW] = medium if here else ZERO
-            rows[(QUARTERS + 4 + quarter) * ROW] = weight if here else ZERO
+        rows, row = reals[ROWS + n :], MEASURE_ROW
+        rows[FIT_FINE * row], rows[FIT_MEDIUM * row], rows[FIT_COARSE * row] = fine, medium, coarse
+        rows[BEND_FINE * row], rows[BEND_COARSE * row], rows[BENT * row] = bend * fine, bend * coarse, bend * weight
+        rows[POLARITY * row], rows[INSIDE * row] = medium * cosine, weight if inside else ZERO
+        rows[WEIGHT * row], rows[PARALLEL * row] = weight, weight * parallel
+        rows[QUARTERS * row] = (x > ZERO) + 2 * (y > ZERO)
 
 
 @shared
-def _report(lane: int, lanes: int, count: int, query: Any, mark: Any, reals: Any, out: Any) -> None:
-    for n in range(lane, 2 * MEASURES, lanes):
-        start = ROWS + n % MEASURES * ROW + n // MEASURES * count
-        out[MEASURES_OUT + n] = _total(reals[start:], count) / f32(count)
-    for n in range(lane, HEADER, lanes):
-        out[HEADERS_OUT + n], out[HEADERS_OUT + HEADER + n] = f32(query[n]) / f32(255), f32(mark[n]) / f32(255)
-    if lane == 0:
-        shrink = ONE / _mark_scale(mark)
-        for axis in range(2):
-            out[3 * axis] = reals[WARP + 2 + axis] * shrink * f32(255) / f32(query[WIDTH_AT])
-            out[3 * axis + 1] = reals[WARP + 4 + axis] * shrink * f32(255) / f32(query[HEIGHT_AT])
-            out[3 * axis + 2] = reals[WARP + axis] * shrink
-        bending = ZERO
-        for n in range(6, UNKNOWNS):
-            bending += reals[WARP + n] * reals[WARP + n]
-        out[BENDING_OUT] = math.sqrt(bending)
+def _add_up(lane: int, lanes: int, count: int, reals: Any) -> None:
+    """Each direction's mean of every measure, then of the fit and the weight within each quarter of the part."""
+    for n in range(lane, 2 * SUMS, lanes):
+        rows, which = reals[ROWS + n // SUMS * count :], n % SUMS
+        if which < QUARTERS:
+            total = _total(rows[which * MEASURE_ROW :], count)
+        else:
+            values = rows[(FIT_MEDIUM if which < QUARTERS + 4 else WEIGHT) * MEASURE_ROW :]
+            total, quarter = ZERO, f32((which - QUARTERS) % 4)
+            for point in range(count):
+                total += values[point] * f32(rows[QUARTERS * MEASURE_ROW + point] == quarter)
+        reals[TOTALS + n] = total / f32(count)
+
+
+@shared
+def _split_warp(query: Any, mark: Any, warp: Any, transform: Any) -> float:
+    """Write the warp's affine part as a transform between unit frames, and return the size of the rest."""
+    shrink, bending = ONE / _mark_scale(mark), ZERO
+    for axis in range(2):
+        transform[3 * axis] = warp[2 + axis] * shrink * f32(255) / f32(query[WIDTH_AT])
+        transform[3 * axis + 1] = warp[4 + axis] * shrink * f32(255) / f32(query[HEIGHT_AT])
+        transform[3 * axis + 2] = warp[axis] * shrink
+    for n in range(6, UNKNOWNS):
+        bending += warp[n] * warp[n]
+    return f32(math.sqrt(bending))

@@ -1,0 +1,1 @@
+"""The arithmetic of ranking. Each kernel has one source, which runs on the CPU and on CUDA."""
