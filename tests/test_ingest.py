@@ -188,6 +188,21 @@ def test_a_file_that_the_library_added_by_its_path_stays_one_mark(index, pngs):
     assert {mark.id: mark.meta for mark in index.marks()} == {id: {"class": 9}, "logos/sub/b.png": {}}
 
 
+def test_marks_that_the_library_added_follow_their_content_too(index, pngs):
+    a, b = index.add("logos/a.png", meta={"class": 9}), index.add("logos/sub/b.png")
+    Path("logos/a.png").rename("logos/sub/c.png")
+    Path("logos/sub/b.png").rename("logos/a.png")
+    assert counts(add(index, "logos", prune=True)) == (0, 0, 2, 0)
+    assert (pictures(index, pngs), details(index)) == ({a: 0, b: 1}, {a: {"class": 9}, b: {}})
+
+
+def test_a_file_that_the_library_added_again_under_its_new_name_keeps_both_marks(index):
+    add(index, "logos")
+    Path("logos/a.png").rename("logos/c.png")
+    index.add("logos/c.png")
+    assert counts(add(index, "logos", prune=True)) == (0, 0, 3, 0)
+
+
 def test_a_mark_with_an_id_of_the_callers_choice_does_not_follow_its_file(index, pngs, put):
     index.add("logos/a.png", id="first edition")
     put("logos/a.png", 2)

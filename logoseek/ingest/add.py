@@ -9,7 +9,8 @@ from pathlib import Path
 
 from logoseek.index import Index
 from logoseek.ingest.export import COUNT_NAME, TABLE_NAME, check_exports
-from logoseek.ingest.follow import follow_content
+from logoseek.ingest.fingerprints import Fingerprints
+from logoseek.ingest.follow import follow_content, supply_digests
 from logoseek.ingest.ledger import Ledger
 from logoseek.ingest.matching import match_rows
 from logoseek.ingest.plan import Plan
@@ -60,9 +61,11 @@ def add_files(
         listing.keep_pictures(report, known=ledger.by_path)
         if prune:
             refuse_unsafe_prune(given, listing)
+        fingerprints = Fingerprints(index, jobs, progress)
+        supply_digests(ledger, listing, fingerprints)
         files, rows = _files_and_rows(listing, tables, ledger, report)
-        plan = Plan(ledger, report, replace, jobs, progress)
-        plan.make(files, rows)
+        plan = Plan(ledger, fingerprints, report, replace)
+        plan.make(files, rows, jobs, progress)
         stored = _carry_out(plan, index, jobs, progress)
         if prune:
             # A file whose new content could not be stored may be half written, so its earlier marks stay.

@@ -6,8 +6,28 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from logoseek.indexer.decode import may_have_pages
+from logoseek.ingest.fingerprints import Fingerprints
 from logoseek.ingest.ledger import Entry, Ledger
-from logoseek.ingest.walk import File, is_gone
+from logoseek.ingest.walk import File, Listing, is_gone
+
+
+def supply_digests(ledger: Ledger, listing: Listing, fingerprints: Fingerprints) -> None:
+    """`Index.add` records no digest, so find the content of its marks by their pictures: at their paths, or nearby."""
+    files, inside = listing.files, tuple(os.path.join(folder, "") for folder in listing.folders)
+    entries = [entry for entry in ledger.by_id.values() if not entry.digest]
+    entries = [entry for entry in entries if entry.path in files or entry.path.startswith(inside)]
+    fingerprints.read((entry.path, entry.page) for entry in entries if entry.path in files)
+    found = {entry: files[entry.path] for entry in entries if fingerprints.same(entry.id, (entry.path, entry.page))}
+    if moved := [entry for entry in entries if entry not in found and not entry.superseded]:
+        numbers, accounted = {entry.page for entry in moved}, {file.path for file in found.values()}
+        unknown = [path for path, file in files.items() if path not in accounted and not _has_mark(ledger, file)]
+        pages = [(path, page) for path in unknown for page in numbers if page == 0 or may_have_pages(path)]
+        fingerprints.read(pages)
+        alike = {(fingerprints.of_page[path, page], page): files[path] for path, page in pages}
+        found |= {entry: file for entry in moved if (file := alike.get((fingerprints.of_mark(entry.id), entry.page)))}
+    for entry, file in found.items():
+        ledger.update(entry, digest=file.digest, stamp=file.stamp)
 
 
 def follow_content(ledger: Ledger, files: Mapping[str, File]) -> dict[str, File]:
@@ -48,7 +68,7 @@ def follow_content(ledger: Ledger, files: Mapping[str, File]) -> dict[str, File]
         for entry in entries:
             ledger.attach(entry, file)
     for entries, file in moves:
-        overwritten = [entry for entry in ledger.at(file.path) if entry.digest and entry not in entries]
+        overwritten = [entry for entry in ledger.at(file.path) if not entry.shows(file)]
         if not {entry.file_id for entry in entries} & {entry.file_id for entry in overwritten}:
             for entry in overwritten:
                 ledger.update(entry, superseded=True)
@@ -75,7 +95,8 @@ def _other_names(ledger: Ledger, unmarked: Sequence[File], names: Iterable[File]
 
 
 def _has_mark(ledger: Ledger, file: File) -> bool:
-    return any(not entry.superseded and entry.shows(file) for entry in ledger.by_path.get(file.path, ()))
+    """Whether an earlier run gave the file's present content a mark. Only a run counts pages."""
+    return any(e.pages and not e.superseded and e.shows(file) for e in ledger.by_path.get(file.path, ()))
 
 
 def _nearest_pairs(

@@ -54,15 +54,13 @@ class Ids:
         refused: dict[tuple[str, str | None], str] = {}
         for path in sorted(rows, key=lambda path: not self.ledger.by_path.get(path)):
             file, by_id = files[path], rows[path]
-            own = {entry.file_id for entry in own_marks(self.ledger, file, by_id)}
-            for row, page in itertools.product(by_id.values(), range(pages[path])):
-                if row.id is None:
-                    continue
-                id = page_name(row.id, page)
-                if (other := self.given.setdefault(id, file)) is not file:
-                    refused.setdefault((path, row.id), f"its id, {id}, is also the id of {other.shown}")
-                elif (holder := self.ledger.get(id)) and not (holder.path == path and holder.file_id in own):
-                    taken.append((file, row, page, holder))
+            for row in by_id.values():
+                for page in range(pages[path] if row.id else 0):
+                    id = page_name(row.id or "", page)
+                    if (other := self.given.setdefault(id, file)) is not file:
+                        refused.setdefault((path, row.id), f"its id, {id}, is also the id of {other.shown}")
+                    elif (holder := self.ledger.get(id)) and not self._is_own(holder, file, by_id):
+                        taken.append((file, row, page, holder))
 
         fileless = {holder for *_, holder in taken if not holder.path or holder.superseded or is_gone(holder.path)}
         self.fingerprints.read((file.path, page) for file, _, page, holder in taken if holder in fileless)
@@ -111,6 +109,13 @@ class Ids:
             return usual
         numbered = (f"{file_id}#page={page + 1}-{number}" for number in itertools.count(2))
         return next(id for id in itertools.chain([usual], numbered) if self._take([id], file))
+
+    def _is_own(self, holder: Entry, file: File, rows: RowsById) -> bool:
+        if holder.path != file.path:
+            return False
+        if holder.shows(file) and not holder.superseded:
+            return True
+        return any(entry.file_id == holder.file_id for entry in own_marks(self.ledger, file, rows))
 
     def _take(self, ids: Iterable[str], file: File) -> bool:
         ids = list(ids)

@@ -22,12 +22,14 @@ def match_rows(table: Table, listing: Listing, ledger: Ledger, report: Report) -
     A path is first taken as it stands, from the table's folder. Failing that, it may be the end of just one file's
     path, whatever its case and with or without the extension, unless something shows that file to be a namesake.
     """
-    folder = os.path.realpath(table.path.parent)
+    folder = os.path.join(os.path.realpath(table.path.parent), "")
     real_folder = cache(os.path.realpath)
     matched: dict[str, list[Row]] = {}
     loose = []
     for number, row in enumerate(table.rows):
-        path = os.path.join(folder, row.file.replace("\0", ""))
+        path = folder + row.file
+        if path not in listing.files:
+            path = os.path.join(folder, row.file.replace("\0", ""))
         if path not in listing.files:
             parent, name = os.path.split(path.replace("\\", "/"))
             path = os.path.join(real_folder(parent), name)

@@ -32,10 +32,9 @@ class Step:
 class Plan:
     """Changes to details and origins gather in the ledger, and the rest here."""
 
-    def __init__(self, ledger: Ledger, report: Report, replace: bool, jobs: int | None, progress: Progress) -> None:
-        self.ledger, self.report, self.replace, self.jobs, self.progress = ledger, report, replace, jobs, progress
-        self.fingerprints = Fingerprints(ledger.index, jobs, progress)
-        self.ids = Ids(ledger, self.fingerprints, report)
+    def __init__(self, ledger: Ledger, fingerprints: Fingerprints, report: Report, replace: bool) -> None:
+        self.ledger, self.fingerprints, self.report, self.replace = ledger, fingerprints, report, replace
+        self.ids = Ids(ledger, fingerprints, report)
         self.pages: dict[str, int] = {}  # by path, of the files that can be opened
         self.steps: list[Step] = []
         self.removals: list[tuple[Entry, str]] = []  # each waits until the mark with this id is stored
@@ -43,9 +42,10 @@ class Plan:
         self.updated: set[str] = set()  # the ids of marks that change
         self.refused: set[str] = set()  # the paths of files with a row that cannot be used
 
-    def make(self, files: Mapping[str, File], rows: Mapping[str, Sequence[Row]]) -> None:
-        stale = self._count_pages(files)
-        self._compare(stale)
+    def make(
+        self, files: Mapping[str, File], rows: Mapping[str, Sequence[Row]], jobs: int | None, progress: Progress
+    ) -> None:
+        self._compare(self._count_pages(files, jobs, progress))
         merged = {}
         for path in filter(self.pages.__contains__, rows):
             try:
@@ -71,7 +71,7 @@ class Plan:
             message += f"; its earlier mark is kept until you run: {shlex.join(command)}"
         self.report.fail(subject, message)
 
-    def _count_pages(self, files: Mapping[str, File]) -> list[File]:
+    def _count_pages(self, files: Mapping[str, File], jobs: int | None, progress: Progress) -> list[File]:
         """Returns the files that have a mark from other content or from an older reader."""
         stale = {}
         for path, file in files.items():
@@ -81,7 +81,7 @@ class Plan:
                 else:
                     stale[path] = file
         unknown = [path for path in files if path not in self.pages]
-        for path, count in count_pages(unknown, jobs=self.jobs, progress=self.progress).items():
+        for path, count in count_pages(unknown, jobs=jobs, progress=progress).items():
             if isinstance(count, LogoseekError):
                 self.fail(files[path].shown, count, [entry.id for entry in self.ledger.at(path)])
             else:
@@ -96,10 +96,6 @@ class Plan:
             if self.pages[file.path] > 1 or any(e.pages != 1 or e.shows(file) for e in self.ledger.at(file.path))
         ]
         self.fingerprints.read((file.path, page) for file in files for page in range(self.pages[file.path]))
-        for file in files:
-            for entry in self.ledger.at(file.path):
-                if not entry.digest and self.fingerprints.same(entry.id, (file.path, entry.page)):
-                    self.ledger.update(entry, **self._reading(file))
 
     def _include(self, file: File, rows: RowsById) -> None:
         pages, entries = self.pages[file.path], self.ledger.by_path.get(file.path, [])

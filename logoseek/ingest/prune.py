@@ -56,7 +56,7 @@ def prune_marks(ledger: Ledger, listing: Listing, spared: Container[str], report
             gone[entry.id] = entry.path
     for (folder, message), count in away.items():
         report.warn(folder, message.format(counted(count, "mark")))
-    for id in ledger.index.remove_many(gone):
+    for id in ledger.index.remove_many(list(gone)) if gone else ():
         report.removed += 1
         report.warn(gone[id], f"--prune removed the mark {id}")
 

@@ -119,9 +119,9 @@ class _Walker:
         pending = deque([(root, root_shown, os.path.basename(root))])
         while pending:
             folder, folder_shown, folder_name = pending.popleft()
-            subfolders = []
+            subfolders, prefix = [], os.path.join(folder_shown, "")
             for entry in self._entries(folder, folder_shown):
-                shown, name = os.path.join(folder_shown, entry.name), f"{folder_name}/{entry.name}".lstrip("/")
+                shown, name = prefix + entry.name, f"{folder_name}/{entry.name}".lstrip("/")
                 status = self._status(entry.path, shown)
                 if status is None:
                     continue
