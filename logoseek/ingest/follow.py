@@ -78,7 +78,8 @@ def follow_content(ledger: Ledger, files: Mapping[str, File]) -> dict[str, File]
 
 def _other_names(ledger: Ledger, unmarked: Sequence[File], names: Iterable[File]) -> dict[str, File]:
     """Marks stay with the name that they have, except that they leave a symbolic link for the file itself."""
-    chosen = {file.identity: file for file in names if ledger.at(file.path)}
+    marked = sorted((file for file in names if ledger.at(file.path)), key=lambda file: not os.path.islink(file.path))
+    chosen = {file.identity: file for file in marked}
     others = {}
     for file in unmarked:
         other = chosen.setdefault(file.identity, file)

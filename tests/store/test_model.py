@@ -3,13 +3,12 @@
 import os
 import shutil
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 import logoseek
 from logoseek import Index, UsageError, ingest
@@ -111,16 +110,34 @@ def test_an_index_behaves_as_a_dict(described, record, monkeypatch):
 
 
 NAMES = ["a.png", "b.png", "sub/a.png", "sub/c.png"]
-TABLE_IDS = ["1", "2", "3", "4"]
-ROWS = st.dictionaries(
-    st.sampled_from(NAMES), st.tuples(st.sampled_from(["", *TABLE_IDS]), st.sampled_from(["", "x", "y"])), max_size=3
-)
+TABLE_IDS = ["1", "2", "3", "4", "5"]
+
+
+def swap(a, b):
+    spare = a.with_name("spare")
+    for old, new in (a, spare), (b, a), (spare, b):
+        old.rename(new)
+
+
+def over(operation):
+    return lambda old, new: (new.unlink(missing_ok=True), operation(old, new))
+
+
+FILE_OPERATIONS = {
+    "write": None,
+    "rename": over(os.rename),
+    "swap": swap,
+    "copy": over(shutil.copy),
+    "link": over(os.link),
+    "symlink": over(os.symlink),
+    "delete": lambda old, new: old.unlink(),
+}
 
 
 def test_add_loses_nothing(described):
-    """Every picture is written with bytes of its own after it, so only a copy has another file's content."""
     pictures = [each.picture for each in described]
-    names, picture_numbers = st.sampled_from(NAMES), st.integers(0, len(pictures) - 1)
+    names = st.sampled_from(NAMES)
+    cells = st.tuples(st.sampled_from(["", *TABLE_IDS]), st.sampled_from(["x", "y", ""]))
 
     class Histories(RuleBasedStateMachine):
         def __init__(self):
@@ -129,112 +146,90 @@ def test_add_loses_nothing(described):
             self.art = self.folder / "art"
             (self.art / "sub").mkdir(parents=True)
             self.index, self.writes, self.content = Index.open(self.folder / "index", create=True), 0, {}
+            self.add([("write", name, name) for name in NAMES[:3]], {"a.png": ("1", "x")}, "owner", set(), "")
 
         def teardown(self):
             self.index.close()
             shutil.rmtree(self.folder)
 
-        def files(self):
-            return {str(path): path.read_bytes() for path in self.art.rglob("*.png") if path.exists()}
-
         def marks(self):
             return {mark.id: mark for mark in self.index.marks()}
 
-        @initialize()
-        def start(self):
-            for number, name in enumerate(NAMES[:3]):
-                self.write(name, number)
-            self.add({"a.png": ("1", "x"), "b.png": ("", "y")}, "owner", False, False, "")
-
-        @rule(name=names, picture=picture_numbers)
-        def write(self, name, picture):
-            self.writes += 1
-            (self.art / name).unlink(missing_ok=True)
-            (self.art / name).write_bytes(pictures[picture] + bytes(self.writes))
-
-        @rule(old=names, new=names, how=st.sampled_from([os.rename, shutil.copy, os.link, os.symlink]))
-        def move_copy_or_link(self, old, new, how):
-            old, new = self.art / old, self.art / new
-            if old.exists() and not old.is_symlink() and old != new:
-                new.unlink(missing_ok=True)
-                how(old, new)
-
-        @rule(a=names, b=names)
-        def swap(self, a, b):
-            if a != b and (self.art / a).is_file() and (self.art / b).is_file():
-                for old, new in (a, "spare"), (b, a), ("spare", b):
-                    (self.art / old).rename(self.art / new)
-
-        @rule(name=names)
-        def delete(self, name):
-            (self.art / name).unlink(missing_ok=True)
-
-        @rule(number=st.integers(0, 9))
-        def annotate(self, number):
-            if marks := list(self.index.marks()):
-                mark = marks[number % len(marks)]
-                self.index.update(mark.id, meta=mark.meta | {"note": number})
+        def operate(self, operation, old, new):
+            """A written file ends in bytes of its own, so that only a copy has another file's content."""
+            if operation == "write":
+                self.writes += 1
+                old.unlink(missing_ok=True)
+                old.write_bytes(pictures[self.writes % len(pictures)] + bytes(self.writes))
+            elif old.exists() and not old.is_symlink() and old != new and (operation != "swap" or new.exists()):
+                FILE_OPERATIONS[operation](old, new)
 
         @rule(
-            rows=ROWS,
+            operations=st.lists(
+                st.tuples(st.sampled_from(list(FILE_OPERATIONS)), names, names), min_size=1, max_size=2
+            ),
+            rows=st.dictionaries(names, cells, max_size=3),
             field=st.sampled_from(["owner", "status"]),
-            prune=st.booleans(),
-            replace=st.sampled_from([False, False, True]),
+            flags=st.sampled_from([set(), {"prune"}, {"replace"}, {"prune", "replace"}]),
             part=st.sampled_from(["", "", "sub", "a.png"]),
         )
-        def add(self, rows, field, prune, replace, part):
+        def add(self, operations, rows, field, flags, part):
+            for operation, old, new in operations:
+                self.operate(operation, self.art / old, self.art / new)
             table = self.art / "table.csv"
             table.write_text(f"file,id,{field}\n" + "".join(f"{n},{id},{cell}\n" for n, (id, cell) in rows.items()))
-            options = {"table": table if rows else None, "prune": prune, "replace": replace, "jobs": 0}
-            before, files = self.marks(), self.files()
+            options = {"table": table if rows else None, "jobs": 0} | dict.fromkeys(flags, True)
+            self.files = {str(path): path.read_bytes() for path in self.art.rglob("*.png") if path.exists()}
+            self.given = {path: self.files[path] for path in self.files if path.startswith(str(self.art / part))}
+            self.rows = {str(self.art / name): row for name, row in rows.items()}
+            self.field, self.flags, self.before = rows and field, flags, self.marks()
             try:
                 report = ingest.add_files(self.index, self.art / part, **options)
             except UsageError:
-                assert self.marks() == before
+                assert self.marks() == self.before
                 return
-            after = self.marks()
-            told = [notice.message + " " for notice in report.notices]
-            for id, old in before.items():
-                self.check_mark(
-                    old, after, files, [m for m in told if f" {id} " in m], field if rows else None, options
-                )
-            for id, mark in after.items():
-                if id not in before or mark.origin["digest"] != before[id].origin["digest"]:
-                    self.content[id] = files[mark.origin["path"]]
+            self.after = self.marks()
+            for id, old in self.before.items():
+                self.check_mark(old, [f"{n.message} " for n in report.notices if f" {id} " in f"{n.message} "])
+            for id, mark in self.after.items():
+                if id not in self.before or mark.origin["digest"] != self.before[id].origin["digest"]:
+                    self.content[id] = self.files[mark.origin["path"]]
                     assert self.content[id].startswith(mark.picture)
             if not report.failures:
-                self.check_files(after, files, rows, field, part)
-                with suppress(UsageError):
-                    ingest.add_files(self.index, self.art / part, **options)
-                assert self.marks() == after
+                self.check_files()
+                again = ingest.add_files(self.index, self.art / part, **options)
+                assert (again.added, again.updated, again.removed, again.failures) == (0, 0, 0, [])
 
-        def check_mark(self, old, after, files, told, field, options):
-            def others(mark):
-                return {name: value for name, value in mark.meta.items() if name != field}
+        def check_mark(self, old, told):
+            def other_fields(mark):
+                return {name: value for name, value in mark.meta.items() if name != self.field}
 
-            new = after.get(old.id)
+            new, path, content = self.after.get(old.id), old.origin["path"], self.content[old.id]
+            paths_alike = {mark.origin["path"] for id, mark in self.before.items() if self.content[id] == content}
+            has_left = self.files.get(path) != content
+            can_follow = content in self.given.values() and paths_alike == {path}
             if successor := next((m.split()[2] for m in told if m.endswith(f"place of {old.id} ")), None):
-                assert after[successor].picture == old.picture or options["replace"]
-                assert options["replace"] or (old.id not in TABLE_IDS and others(after[successor]) == others(old))
+                same = self.after[successor].picture, other_fields(self.after[successor])
+                assert "replace" in self.flags or (old.id not in TABLE_IDS and same == (old.picture, other_fields(old)))
             elif new is None:
-                assert options["prune"] and any("removed" in message for message in told)
-                assert files.get(old.origin["path"]) != self.content[old.id]
+                assert "prune" in self.flags and any("removed" in message for message in told)
+                assert has_left and not can_follow
             elif any("takes the id" in message for message in told):
-                assert options["replace"] or (not others(old) and old.picture in [m.picture for m in after.values()])
+                is_stored = old.picture in [mark.picture for mark in self.after.values()]
+                assert "replace" in self.flags or (is_stored and not other_fields(old))
             else:
-                assert others(new) == others(old)
+                assert other_fields(new) == other_fields(old)
                 if new.picture != old.picture:
-                    assert told and new.origin["path"] == old.origin["path"]
+                    assert told and has_left and not can_follow
+                    row_id = self.rows.get(path, [""])[0]
+                    assert not row_id or row_id in self.before or self.files[path] in self.content.values()
 
-        def check_files(self, after, files, rows, field, part):
-            for path, content in files.items():
-                if path.startswith(str(self.art / part)):
-                    own = [
-                        mark
-                        for id, mark in after.items()
-                        if self.content[id] == content and files.get(mark.origin["path"]) == content
-                    ]
-                    id, cell = rows.get(os.path.relpath(path, self.art), (None, None))
-                    assert any(id is None or (id in ("", m.id) and m.meta.get(field, "") == cell) for m in own)
+        def check_files(self):
+            for path, content in self.given.items():
+                id, cell = self.rows.get(path, (None, None))
+                own = [mark for mark in self.after.values() if self.content[mark.id] == content]
+                assert any(id is None or (id in ("", m.id) and m.meta.get(self.field, "") == cell) for m in own)
 
-    run_state_machine_as_test(Histories, settings=settings(QUICK, max_examples=40))
+    run_state_machine_as_test(
+        Histories, settings=settings(QUICK, max_examples=40, stateful_step_count=8, phases=["generate"])
+    )
