@@ -21,8 +21,8 @@ from logoseek.ingest.walk import File, Listing, list_files, resolved
 from logoseek.marks import NewMark, Progress, no_progress, page_name
 
 LOCK_NAME = "add.lock"
-LOOKUP_COST = 4
-"""Looking up one file's marks takes about as long as reading this many marks in a scan."""
+MARKS_A_FILE = 4
+"""In an index with at least this many marks for each file given, marks are looked up instead of all being read."""
 
 
 def add_files(
@@ -50,7 +50,7 @@ def add_files(
     report = Report(on_notice=on_notice)
     with _one_at_a_time(index, report):
         listing = list_files(given, report, progress)
-        ledger = Ledger(index, whole=prune or LOOKUP_COST * len(listing.files) > len(index))
+        ledger = Ledger(index, whole=prune or MARKS_A_FILE * len(listing.files) > len(index))
         # `Index.add` records a path as its caller spelled it.
         ledger.load(
             paths=(path for file in listing.files.values() for path in {file.path, os.path.abspath(file.shown)})
