@@ -14,18 +14,18 @@ from pathlib import Path
 import icons
 import marks as data
 import numpy as np
+from logoseek.query.stored import Catalogue
+from logoseek.query.tasks import describe_source
 from peers import PEERS
 from report import print_table
 
 from logoseek import Index
 from logoseek.indexer.describe import warm
-from logoseek.marks import NewMark, no_progress
 from logoseek.query.presets import resolve
 from logoseek.query.shortlist import candidates
-from logoseek.query.stored import Catalogue
-from logoseek.query.tasks import describe_source
+from logoseek.runtime.workers import parallel_map
+from logoseek.store.marks import NewMark, no_progress
 from logoseek.store.store import Store
-from logoseek.workers import parallel_map
 
 K = 10
 BATCH = 32

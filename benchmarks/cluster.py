@@ -19,8 +19,8 @@ from logoseek.cluster import ShardedIndex
 from logoseek.indexer.picture import Picture
 from logoseek.query.presets import resolve
 from logoseek.query.probe import describe_query
+from logoseek.runtime.threads import cores
 from logoseek.store.folder import SHORTLISTS
-from logoseek.workers import cores
 
 WARM_UP_MARKS = 256
 BATCH = 32

@@ -25,7 +25,7 @@ from PIL import Image
 from test_limits import PAST_A_LIMIT
 
 from logoseek.indexer.decode import decode, page_count
-from logoseek.workers import isolated
+from logoseek.runtime.workers import isolated
 
 MEMORY_CAP = 2 * 10**9
 CAPPED_RUN = """
@@ -38,7 +38,7 @@ try:
 except PictureError as error:
     outcome = error
 wall = time.perf_counter() - began
-from logoseek.workers.pool import POOL
+from logoseek.runtime.workers.pool import POOL
 POOL.stop()
 print(f"{wall:5.2f} s, {sum(os.times()[:4]) - spent:5.2f} CPU s  {outcome}")
 """

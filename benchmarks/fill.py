@@ -27,8 +27,8 @@ from stages import add_options, built, numbered, stage
 from logoseek import Index
 from logoseek.indexer.describe import warm
 from logoseek.query.presets import resolve
+from logoseek.runtime.workers import parallel_map
 from logoseek.store.folder import SHORTLISTS
-from logoseek.workers import parallel_map
 
 SIZES = (6_000, 100_000, 1_000_000)
 LONGEST_SVG = 6_000

@@ -14,8 +14,8 @@ from logoseek import Index, sample
 from logoseek.cli.evaluate import print_trials
 from logoseek.cli.terminal import Progress, print_columns
 from logoseek.evaluation import run_experiments
+from logoseek.indexer.parts.scene import plain_part
 from logoseek.indexer.picture import Picture
-from logoseek.indexer.scene import plain_part
 from logoseek.query.presets import resolve, single
 
 MARKS = 120

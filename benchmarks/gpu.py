@@ -11,6 +11,10 @@ from functools import partial
 from unittest.mock import patch
 
 import numpy as np
+from logoseek.query.device import describe_devices
+from logoseek.query.kernel import Kernel
+from logoseek.query.stored import Catalogue
+from logoseek.query.tasks import describe_source
 from report import milliseconds_each, print_row, run_sections, seconds
 from speed_others import require_all
 from stages import add_options, built, numbered, stage
@@ -18,17 +22,14 @@ from stages import add_options, built, numbered, stage
 from logoseek import Index, compare
 from logoseek.indexer.describe import warm
 from logoseek.indexer.outline import POINTS
-from logoseek.marks import no_progress
 from logoseek.query import outline_kernel
-from logoseek.query.device import describe_devices
-from logoseek.query.kernel import Kernel
 from logoseek.query.presets import resolve
 from logoseek.query.search import BATCH, CUDA_THREADS
 from logoseek.query.shortlist import candidates
-from logoseek.query.stored import Catalogue
-from logoseek.query.tasks import describe_source
+from logoseek.runtime.threads import cores
+from logoseek.runtime.workers import parallel_map
+from logoseek.store.marks import no_progress
 from logoseek.store.store import Store
-from logoseek.workers import cores, parallel_map
 
 K = 10
 SINGLES, COMPARED = 200, 300

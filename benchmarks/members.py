@@ -13,8 +13,8 @@ from logoseek.cli.terminal import print_columns
 from logoseek.indexer import ami, colour, phase, poses, wavelet
 from logoseek.indexer.member import Pairs
 from logoseek.indexer.parts import split
+from logoseek.indexer.parts.scene import plain_part
 from logoseek.indexer.picture import Picture
-from logoseek.indexer.scene import plain_part
 from logoseek.query import hausdorff, negative
 
 BATCH = 32

@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 
 from logoseek.indexer.embedding import DEFAULT_MODEL, SETTINGS_FILE, Encoder, padded_square
+from logoseek.runtime.threads import cores
 from logoseek.store.vectors.engine import faiss
-from logoseek.workers import cores
 
 DINOV2 = "facebook/dinov2-small"
 

@@ -20,8 +20,8 @@ from report import milliseconds_each, run_sections, seconds
 from speed_others import open_index, require_all
 from stages import add_options, built, numbered, stage
 
-from logoseek.marks import NewMark
-from logoseek.workers import cores
+from logoseek.runtime.threads import cores
+from logoseek.store.marks import NewMark
 
 K = 10
 PEERS = ("SIFT", "DINOv2", "SigLIP")

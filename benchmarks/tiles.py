@@ -7,10 +7,10 @@ from pathlib import Path
 import cv2
 import icons
 import numpy as np
-
-from logoseek.marks import Record
-from logoseek.query.presets import resolve
 from logoseek.query.tasks import describe_new
+
+from logoseek.query.presets import resolve
+from logoseek.store.marks import Record
 
 SIDE, MARGIN = 160, 6
 FIELDS = {"50%": 2, "1%": 100, "0.01%": 10_000}

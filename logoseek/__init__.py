@@ -6,8 +6,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from logoseek.errors import DeviceError, LogoseekError, PictureError, ShardsAway, StoreError, UnknownMark, UsageError
-from logoseek.marks import Added, Mark, NewMark, Record
 from logoseek.results import Box, Comparison, Hit, PartialHits, Pose
+from logoseek.store.marks import Added, Mark, NewMark, Record
 
 if TYPE_CHECKING:
     from logoseek.index import Index

@@ -18,12 +18,12 @@ import numpy as np
 from logoseek import signatures
 from logoseek.errors import LogoseekError, StoreError, UnknownMark
 from logoseek.indexer.describe import warm
-from logoseek.marks import Mark, Progress, no_progress
 from logoseek.query.presets import resolve
 from logoseek.query.probe import Query, read_query
 from logoseek.results import MATCH_SCORE, Hit
+from logoseek.runtime.workers import in_order
+from logoseek.store.marks import Mark, Progress, no_progress
 from logoseek.store.vectors.engine import faiss
-from logoseek.workers import in_order
 
 if TYPE_CHECKING:
     from logoseek.index import Index

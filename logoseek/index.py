@@ -12,14 +12,14 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from logoseek.errors import LogoseekError, StoreError, UnknownMark, UsageError
+from logoseek.errors import LogoseekError, ShardsAway, StoreError, UnknownMark, UsageError
 from logoseek.indexer.sizes import wrong_sizes
-from logoseek.marks import Added, Mark, NewMark, Progress, Record, no_progress
 from logoseek.results import Comparison, Hit
 from logoseek.runtime import devices
 from logoseek.store.cache import ResultCache
 from logoseek.store.catalogue import Catalogue, Changes
 from logoseek.store.folder import CACHE
+from logoseek.store.marks import Added, Mark, NewMark, Progress, Record, no_progress
 from logoseek.store.store import COMMIT_MARKS, Store
 from logoseek.where import Where, conditions
 
@@ -127,7 +127,10 @@ class Index:
 
     def filter_warnings(self, where: Where | None) -> list[str]:
         """A sentence for each value in a filter that no mark has, which names the nearest values."""
-        return self._catalogue.absent_values(conditions(where)) if where else []
+        try:
+            return self._catalogue.absent_values(conditions(where)) if where else []
+        except ShardsAway:
+            return []  # The shards that are away may have the values, and a partial answer is marked as such.
 
     def prepare(self, preset: Preset = "default", *, jobs: int | None = None) -> None:
         """Compute a preset's features, build its FAISS indexes and load any GPU now, rather than on first use."""
@@ -249,7 +252,7 @@ class Index:
             self._searcher.prepare(_ensemble("default"), jobs, load=False)
 
     def _workers(self, jobs: int | None) -> Callable[..., Iterator[tuple[Any, Any]]]:
-        from logoseek.workers import in_order
+        from logoseek.runtime.workers import in_order
 
         return in_order
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from logoseek import bulk
 from logoseek.errors import UsageError
+from logoseek.ingest import bulk
 from logoseek.results import Hit
 
 try:

@@ -11,11 +11,11 @@ import numpy as np
 
 from logoseek.indexer.describe import BOXES, PARTS, describe_mark
 from logoseek.indexer.picture import Picture
-from logoseek.marks import Record
 from logoseek.query.ensemble import Shortlist
 from logoseek.query.presets import resolve
 from logoseek.query.probe import describe_query
 from logoseek.store.features import Table
+from logoseek.store.marks import Record
 
 if TYPE_CHECKING:
     from logoseek.index import Index

@@ -10,8 +10,8 @@ import logoseek
 from logoseek.errors import UsageError
 from logoseek.indexer.embedding import DEFAULT_MODEL, Embedding, padded_square
 from logoseek.indexer.member import Pairs
+from logoseek.indexer.parts.scene import plain_part
 from logoseek.indexer.picture import Picture
-from logoseek.indexer.scene import plain_part
 from logoseek.query import presets
 
 SMALL_MODEL = "facebook/dinov2-small"

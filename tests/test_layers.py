@@ -10,7 +10,7 @@ import pytest
 import logoseek
 
 PACKAGE = Path(logoseek.__file__).parent
-COMMON = {"errors", "marks", "memory", "results", "runtime", "values", "where", "workers"}
+COMMON = {"errors", "results", "runtime", "where"}
 MAY_IMPORT = {"runtime": set(), "indexer": {"store"}, "store": set(), "query": {"indexer", "store", "sample"}}
 
 

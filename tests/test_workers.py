@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from logoseek import memory, workers
 from logoseek.errors import LogoseekError, PictureError, UsageError
-from logoseek.workers import isolated, parallel_map
+from logoseek.runtime import memory, workers
+from logoseek.runtime.threads import cores
+from logoseek.runtime.workers import isolated, parallel_map
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -34,7 +35,7 @@ def process_id(item):
 
 
 def script(tmp_path, text):
-    (tmp_path / "script.py").write_text("from logoseek.workers import parallel_map\n" + text)
+    (tmp_path / "script.py").write_text("from logoseek.runtime.workers import parallel_map\n" + text)
     pipe = subprocess.PIPE
     return subprocess.Popen([sys.executable, "script.py"], cwd=tmp_path, stdout=pipe, stderr=pipe, text=True)
 
@@ -125,7 +126,7 @@ def test_threads_share_the_workers():
     with ThreadPoolExecutor(4) as threads:
         batches = list(threads.map(batch, range(4)))
     assert [[n for n, _ in results] for results in batches] == [list(range(s, s + 200)) for s in range(4)]
-    assert len({pid for results in batches for _, pid in results}) <= max(2, workers.cores())
+    assert len({pid for results in batches for _, pid in results}) <= max(2, cores())
 
 
 def hold(size):

@@ -16,6 +16,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from logoseek.query.fusion import Judge
 
 from logoseek.indexer.describe import describe_mark, table
 from logoseek.indexer.network import Layer, Network
@@ -23,7 +24,6 @@ from logoseek.indexer.outline import LENGTH_AT, SHARE_AT
 from logoseek.indexer.picture import Picture
 from logoseek.query import presets
 from logoseek.query.collection import Described
-from logoseek.query.fusion import Judge
 from logoseek.query.probe import describe_query
 from logoseek.query.rank import Ranker, sieve
 from logoseek.query.shortlist import candidates

@@ -23,7 +23,8 @@ def export(
 
     It takes one consistent snapshot, so the index may be in use meanwhile.
     """
-    from logoseek import bulk, ingest
+    from logoseek import ingest
+    from logoseek.ingest import bulk
 
     if backup and ndjson:
         raise UsageError("give --backup or --ndjson, not both")

@@ -33,10 +33,11 @@ def write_search_report(
     group_by: str | None,
     crop: Crop | None,
     min_score: float,
+    warnings: list[str],
 ) -> None:
     from logoseek.report import search_report, search_settings
 
-    settings = search_settings(Path(preset).name, where, group_by, crop, min_score)
+    settings = search_settings(Path(preset).name, where, group_by, crop, min_score) | {"Warning": warnings}
     write_html(search_report(index, (_finding(answer, crop) for answer in answers), settings))
 
 

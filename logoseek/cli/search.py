@@ -69,10 +69,13 @@ def search(
             report=report,
         )
         first = next(answers, None)  # a wrong option stops the search here, before a format prints its heading
+        warnings = marks.filter_warnings(conditions)
+        for warning in warnings:
+            say(warning)
         if first is not None:
             answers = _tallied(itertools.chain([first], answers), tally)
             if format == "html":
-                write_search_report(answers, marks, preset, conditions, group_by, box, min_score)
+                write_search_report(answers, marks, preset, conditions, group_by, box, min_score, warnings)
             else:
                 FORMATS[format](answers, marks)
     if report.passed_over:

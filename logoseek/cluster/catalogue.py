@@ -13,10 +13,10 @@ from typing import Any
 from logoseek.cluster.fleet import Fleet
 from logoseek.cluster.manifest import Manifest, shard_of, start_folder
 from logoseek.cluster.shard import ARRIVAL
-from logoseek.marks import Mark, Record
 from logoseek.store import codec
 from logoseek.store.absent import sentences
 from logoseek.store.catalogue import Changes, FeatureSizes
+from logoseek.store.marks import Mark, Record
 from logoseek.where import Condition
 
 PAGE_MARKS = 256

@@ -15,8 +15,8 @@ from ray.exceptions import RayError, RayTaskError
 from logoseek.cluster.nodes import first_line
 from logoseek.errors import LogoseekError, PictureError, UsageError
 from logoseek.indexer.decode import file_bytes
-from logoseek.workers import ITEM_SECONDS
-from logoseek.workers.batch import Batch, unpack
+from logoseek.runtime.workers import ITEM_SECONDS
+from logoseek.runtime.workers.batch import Batch, unpack
 
 CHUNK_ITEMS = 32
 CHUNK_BYTES = 4 << 20

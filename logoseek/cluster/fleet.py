@@ -16,8 +16,8 @@ from logoseek.cluster import nodes
 from logoseek.cluster.actor import RemoteShard
 from logoseek.cluster.manifest import Place
 from logoseek.errors import LogoseekError, ShardsAway, StoreError
-from logoseek.marks import Progress
 from logoseek.store import codec
+from logoseek.store.marks import Progress
 
 NAMESPACE = "logoseek"
 LOOK_SECONDS = 0.5

@@ -18,13 +18,13 @@ from logoseek.cluster.manifest import Manifest, start_folder
 from logoseek.cluster.searching import ShardedSearcher
 from logoseek.errors import DeviceError, ShardsAway, StoreError, UsageError
 from logoseek.index import Index, several
-from logoseek.marks import Progress, Record, no_progress
 from logoseek.query.search import Searcher
 from logoseek.runtime import devices
+from logoseek.runtime.workers import in_order
 from logoseek.store import is_sharded
 from logoseek.store.cache import ResultCache
 from logoseek.store.folder import CACHE, SHARDS
-from logoseek.workers import in_order
+from logoseek.store.marks import Progress, Record, no_progress
 
 MOST_SHARDS = 1000
 

@@ -21,7 +21,7 @@ from ray._private.parameter import RayParams
 from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
 from logoseek.errors import UsageError
-from logoseek.workers import cores
+from logoseek.runtime.threads import cores
 
 LOCAL = "local"
 LOOPBACK = "127.0.0.1"

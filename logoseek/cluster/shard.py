@@ -15,13 +15,13 @@ import numpy as np
 from logoseek.cluster.manifest import Place
 from logoseek.errors import StoreError
 from logoseek.indexer.matcher import MARK
-from logoseek.marks import Mark, Progress, Record
 from logoseek.query.ensemble import Ensemble
 from logoseek.query.presets import resolve
 from logoseek.query.probe import Query
 from logoseek.query.rank import Ranked
 from logoseek.query.search import LocalSearcher, rank_view
 from logoseek.store.catalogue import Catalogue
+from logoseek.store.marks import Mark, Progress, Record
 from logoseek.store.store import Store
 from logoseek.store.vectors.engine import Neighbours
 from logoseek.store.vectors.neighbours import no_neighbours

@@ -15,7 +15,7 @@ from logoseek.evaluation import metrics
 from logoseek.evaluation.contenders import DEPTH, Preset, contenders
 from logoseek.evaluation.damage import DAMAGES, conditions
 from logoseek.indexer.picture import Picture
-from logoseek.marks import Progress, no_progress
+from logoseek.store.marks import Progress, no_progress
 
 if TYPE_CHECKING:
     from logoseek.index import Index

@@ -12,7 +12,7 @@ from logoseek.errors import LogoseekError, UsageError
 from logoseek.evaluation import metrics
 from logoseek.evaluation.contenders import DEPTH, Preset, contenders
 from logoseek.ingest.table import read_table
-from logoseek.marks import Progress, no_progress
+from logoseek.store.marks import Progress, no_progress
 
 if TYPE_CHECKING:
     from logoseek.index import Index

@@ -12,9 +12,9 @@ from logoseek.errors import LogoseekError, UsageError
 from logoseek.indexer.describe import describe_new, warm
 from logoseek.indexer.member import Member
 from logoseek.indexer.picture import sendable
-from logoseek.marks import Added, NewMark, Record, page_name
 from logoseek.store.change import encode_details
 from logoseek.store.codec import from_json
+from logoseek.store.marks import Added, NewMark, Record, page_name
 from logoseek.store.store import COMMIT_MARKS
 
 COMMIT_SECONDS = 0.5

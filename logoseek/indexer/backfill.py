@@ -13,11 +13,11 @@ from logoseek.errors import LogoseekError, StoreError
 from logoseek.indexer.describe import PARTS, describe_heavy, describe_stored, warm
 from logoseek.indexer.member import PARTS_VERSION, Member
 from logoseek.indexer.picture import Picture
-from logoseek.marks import Progress, no_progress
+from logoseek.runtime.workers import in_order
+from logoseek.store.marks import Progress, no_progress
 from logoseek.store.snapshot import Snapshot
 from logoseek.store.store import Store
 from logoseek.store.vectors import drop_shortlists
-from logoseek.workers import in_order
 
 COMMIT_MARKS = 128
 WORKERS_FROM = 64

@@ -12,8 +12,8 @@ import numpy as np
 from logoseek.indexer.member import PARTS_VERSION, Member
 from logoseek.indexer.part import Part
 from logoseek.indexer.parts import split
+from logoseek.indexer.parts.scene import plain_part
 from logoseek.indexer.picture import Picture
-from logoseek.indexer.scene import plain_part
 
 PARTS = f"parts/{PARTS_VERSION}"
 """The column of each part's x, y, width and height in the original's pixels, as float32."""

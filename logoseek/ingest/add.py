@@ -18,7 +18,7 @@ from logoseek.ingest.prune import prune_marks, refuse_unsafe_prune
 from logoseek.ingest.report import Notice, Report
 from logoseek.ingest.table import Row, Table, read_table
 from logoseek.ingest.walk import File, Listing, list_files, resolved
-from logoseek.marks import NewMark, Progress, no_progress, page_name
+from logoseek.store.marks import NewMark, Progress, no_progress, page_name
 
 LOCK_NAME = "add.lock"
 MARKS_A_FILE = 4

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from logoseek.ingest.cells import ShownNumber
-from logoseek.ingest.dates import date_parts, day_order, iso_date
+from logoseek.where.dates import date_parts, day_order, iso_date
 
 Reader = Callable[[str], Any]
 """Turns one cell into its value. Raises ValueError with the cause and the fix."""

@@ -15,7 +15,7 @@ from logoseek.errors import UsageError
 from logoseek.ingest.report import Report
 from logoseek.ingest.table import Table
 from logoseek.ingest.walk import Listing, resolved
-from logoseek.marks import Progress, no_progress
+from logoseek.store.marks import Progress, no_progress
 from logoseek.words import counted
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from xxhash import xxh3_128_digest
 from logoseek.errors import PictureError, StoreError
 from logoseek.index import Index
 from logoseek.indexer.picture import Picture
-from logoseek.marks import Progress
-from logoseek.workers import parallel_map
+from logoseek.runtime.workers import parallel_map
+from logoseek.store.marks import Progress
 
 Page = tuple[str, int]  # a path, and a page from 0
 

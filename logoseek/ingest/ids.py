@@ -13,7 +13,7 @@ from logoseek.ingest.ledger import Entry, Ledger
 from logoseek.ingest.report import Report
 from logoseek.ingest.table import Row
 from logoseek.ingest.walk import File, is_gone
-from logoseek.marks import page_name
+from logoseek.store.marks import page_name
 
 RowsById = dict[str | None, Row]
 

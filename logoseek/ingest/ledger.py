@@ -10,7 +10,7 @@ from typing import Any
 
 from logoseek.index import Index
 from logoseek.ingest.walk import File, resolved
-from logoseek.marks import Mark, page_name
+from logoseek.store.marks import Mark, page_name
 
 READER_VERSION = 1
 """Raise this when a decoder starts to read some file differently. `add` then reads every file again, once."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from logoseek.errors import LogoseekError
 from logoseek.indexer.decode import may_have_pages, page_count
-from logoseek.marks import Progress, no_progress
-from logoseek.workers import parallel_map
+from logoseek.runtime.workers import parallel_map
+from logoseek.store.marks import Progress, no_progress
 
 
 def count_pages(

@@ -15,7 +15,7 @@ from logoseek.ingest.pages import count_pages
 from logoseek.ingest.report import Report
 from logoseek.ingest.table import Row
 from logoseek.ingest.walk import File
-from logoseek.marks import Progress, page_name
+from logoseek.store.marks import Progress, page_name
 
 ByPage = dict[int, Entry]
 

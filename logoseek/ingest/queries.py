@@ -13,9 +13,9 @@ from logoseek.indexer.picture import Picture
 from logoseek.ingest.pages import count_pages
 from logoseek.ingest.report import Report
 from logoseek.ingest.walk import walk
-from logoseek.marks import Progress, no_progress, page_name
 from logoseek.results import Hit, missing_shards
-from logoseek.workers import parallel_map
+from logoseek.runtime.workers import parallel_map
+from logoseek.store.marks import Progress, no_progress, page_name
 
 if TYPE_CHECKING:
     from logoseek.index import Index

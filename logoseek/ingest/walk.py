@@ -12,8 +12,8 @@ from functools import cached_property
 
 from logoseek.indexer.decode import MAX_BYTES, is_picture
 from logoseek.ingest.report import Report
-from logoseek.marks import Progress, no_progress
 from logoseek.store import is_index
+from logoseek.store.marks import Progress, no_progress
 
 HOUSEKEEPING = {".git", ".hg", ".svn", ".Trash", ".Trashes", "__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 

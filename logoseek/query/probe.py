@@ -12,8 +12,8 @@ from logoseek.indexer import poses
 from logoseek.indexer.describe import boxes
 from logoseek.indexer.part import Part
 from logoseek.indexer.parts import QUERY_PARTS, QUERY_PRIOR, split
+from logoseek.indexer.parts.scene import plain_part
 from logoseek.indexer.picture import Crop, Picture
-from logoseek.indexer.scene import plain_part
 from logoseek.query.ensemble import Ensemble, Shortlist
 
 

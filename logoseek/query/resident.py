@@ -10,8 +10,8 @@ import numpy as np
 from logoseek.indexer.describe import BOXES
 from logoseek.indexer.matcher import bits
 from logoseek.indexer.member import Member
-from logoseek.marks import Progress
 from logoseek.store.features import Column, Table
+from logoseek.store.marks import Progress
 from logoseek.store.selection import sample_of
 from logoseek.store.snapshot import Head
 

@@ -29,11 +29,11 @@ from logoseek.runtime import devices
 from logoseek.runtime.batching import Batcher
 from logoseek.runtime.kernel import CPU, Array, Device
 from logoseek.runtime.threads import cores
+from logoseek.runtime.workers import in_order
 from logoseek.store.cache import ResultCache
 from logoseek.store.catalogue import Catalogue
 from logoseek.store.fields import group_of
 from logoseek.store.selection import require_field
-from logoseek.workers import in_order
 
 Result = TypeVar("Result")
 

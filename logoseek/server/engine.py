@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import cloudpickle
 
-from logoseek import workers
 from logoseek.errors import PictureError, ShardsAway, UsageError
 from logoseek.indexer.describe import specimens
 from logoseek.query.ensemble import Ensemble
@@ -19,13 +18,15 @@ from logoseek.query.presets import PRESETS, resolve
 from logoseek.query.probe import describe_query
 from logoseek.query.request import Request
 from logoseek.results import Hit
+from logoseek.runtime import workers
 from logoseek.runtime.batching import Batcher
+from logoseek.runtime.threads import cores
+from logoseek.runtime.workers.batch import Batch, unpack
 from logoseek.server.metrics import Metrics
 from logoseek.server.replies import busy
 from logoseek.server.settings import Settings
-from logoseek.uploads import Upload, attempt
-from logoseek.workers import cores
-from logoseek.workers.batch import Batch, unpack
+from logoseek.server.uploads import Upload, attempt
+from logoseek.where import Where
 
 if TYPE_CHECKING:
     from logoseek.index import Index
@@ -124,6 +125,9 @@ class Engine:
         if found.batch:
             self.metrics.batches.observe(found.batch)
         return found.hits, pages
+
+    async def filter_warnings(self, where: Where | None) -> list[str]:
+        return await self.call(self.index.filter_warnings, where) if where else []
 
     def _preparation(self, name: str) -> Future[None]:
         known = self._prepared.get(name)

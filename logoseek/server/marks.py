@@ -12,11 +12,11 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
 
 from logoseek.errors import PictureError, UsageError
-from logoseek.marks import NewMark
 from logoseek.server import forms, schemas
 from logoseek.server.engine import Engine
 from logoseek.server.replies import Json, explain
-from logoseek.uploads import Upload
+from logoseek.server.uploads import Upload
+from logoseek.store.marks import NewMark
 
 
 class _AnyText(PathConvertor):

@@ -51,6 +51,7 @@ class Hits(Reply):
     hits: list[Hit]
     pages: int = Field(description="The number of pages in the query's file. One of them was searched.")
     missing_shards: list[str] | None = Field(None, description="Present only in a partial answer.")
+    warnings: list[str] | None = Field(None, description="Present only if no mark has some value in the filter.")
 
 
 class Reranked(Reply):

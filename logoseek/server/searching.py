@@ -15,7 +15,7 @@ from logoseek.results import Hit, missing_shards
 from logoseek.server import forms, schemas
 from logoseek.server.engine import Engine, named
 from logoseek.server.replies import Json
-from logoseek.uploads import Upload
+from logoseek.server.uploads import Upload
 
 ELASTICSEARCH_TRIAL = ("test query", ["how big"])
 """Elasticsearch sends this to a new inference endpoint, and will not create the endpoint if it is refused."""
@@ -34,7 +34,8 @@ async def search(request: Request) -> Response:
     if form.thumbnails:
         await engine.call(_add_thumbnails, engine, found)
     partial = {"missing_shards": missing} if (missing := missing_shards(hits)) else {}
-    return Json({"hits": found, "pages": pages} | partial)
+    warnings = await engine.filter_warnings(form.where)
+    return Json({"hits": found, "pages": pages} | partial | ({"warnings": warnings} if warnings else {}))
 
 
 @router.post("/report", response_class=HTMLResponse, openapi_extra=forms.Report.described())
@@ -48,6 +49,7 @@ async def report(request: Request) -> Response:
     preset = form.preset or engine.default_preset
     settings = search_settings(preset, form.where, form.group_by, form.crop, form.min_score)
     settings["Page"] = pages > 1 and f"{form.page} of {pages}"
+    settings["Warning"] = await engine.filter_warnings(form.where)
     text = await engine.call(lambda: "".join(search_report(engine.index, [finding], settings)))
     return HTMLResponse(text, headers={"Content-Disposition": 'attachment; filename="logoseek-report.html"'})
 

@@ -12,7 +12,7 @@ import numpy as np
 from logoseek.store import codec, fields
 from logoseek.store.column import Column
 from logoseek.store.snapshot import Snapshot
-from logoseek.values import Value, fold, scalars, spans, spellings
+from logoseek.where.values import Value, fold, scalars, spans, spellings
 
 VALUES_SHOWN = 5
 NEAREST_SHOWN = 5

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from logoseek.errors import StoreError, UnknownMark, UsageError
-from logoseek.marks import Mark, Progress, Record
 from logoseek.runtime import devices
 from logoseek.store.absent import Absent, sentences
 from logoseek.store.check import check
+from logoseek.store.marks import Mark, Progress, Record
 from logoseek.store.selection import Selections
 from logoseek.store.snapshot import Snapshot
 from logoseek.store.store import Store

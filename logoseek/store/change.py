@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from logoseek.errors import StoreError, UsageError
-from logoseek.marks import Progress, Record
 from logoseek.store import codec, fields
+from logoseek.store.marks import Progress, Record
 from logoseek.store.snapshot import HEAD_KEY, Snapshot
 from logoseek.store.transaction import MAIN, Transaction
 

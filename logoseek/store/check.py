@@ -10,9 +10,9 @@ import lmdb
 import numpy as np
 
 from logoseek.errors import StoreError
-from logoseek.marks import Progress
 from logoseek.store import codec, fields
 from logoseek.store.codec import Damaged
+from logoseek.store.marks import Progress
 from logoseek.store.snapshot import Snapshot
 from logoseek.store.store import Store
 from logoseek.store.transaction import SnapshotExpired

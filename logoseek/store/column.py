@@ -9,8 +9,8 @@ import numpy as np
 
 from logoseek.store import codec, fields
 from logoseek.store.texts import Texts
-from logoseek.values import Kind, Span, Value, fold, items, pad_code, spans
 from logoseek.where import AmbiguousDate, AnyOf, Between, Condition, UnknownField
+from logoseek.where.values import Kind, Span, Value, fold, items, pad_code, spans
 
 _WILDCARD = re.compile(r"(?<!\[)\*|\*(?!\])")
 _SPECIAL = re.compile(r"[*\\]|\d,\d")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from logoseek.store import codec
-from logoseek.values import Value, fold, scalars, spellings
+from logoseek.where.values import Value, fold, scalars, spellings
 
 BLOCK = 1024
 """The marks whose values of one field, or whose live bits, share an LMDB value."""

@@ -14,10 +14,10 @@ import lmdb
 import numpy as np
 
 from logoseek.errors import StoreError
-from logoseek.marks import Record
 from logoseek.store import codec, fields
 from logoseek.store.codec import Buffer, Damaged
 from logoseek.store.environment import store_error
+from logoseek.store.marks import Record
 from logoseek.store.transaction import Transaction
 
 HEAD_KEY = b"head"

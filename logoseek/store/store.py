@@ -13,12 +13,12 @@ from pathlib import Path
 import lmdb
 
 from logoseek.errors import StoreError
-from logoseek.marks import Progress, Record, no_progress
 from logoseek.store import codec
 from logoseek.store.change import Change, new_stamp
 from logoseek.store.environment import Environment, file_key, store_error
 from logoseek.store.folder import RECORDS, SHORTLISTS, find_records, flush, replacing
 from logoseek.store.forks import no_fork
+from logoseek.store.marks import Progress, Record, no_progress
 from logoseek.store.snapshot import HEAD_KEY, Head, Snapshot, require_known_format
 from logoseek.store.transaction import MAIN
 

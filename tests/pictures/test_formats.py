@@ -230,7 +230,7 @@ def test_a_long_file_is_not_parsed_again_for_each_page(make, parser, most_calls,
     path, padding = tmp_path / "long", b" " * 70_000
     path.write_bytes(make(40) + padding)
     shorter = make(3) + padding
-    monkeypatch.setattr("logoseek.workers.child.serving", True)
+    monkeypatch.setattr("logoseek.runtime.workers.child.serving", True)
     with mock.patch.object(*parser, autospec=True, side_effect=getattr(*parser)) as parse:
         assert [decode(path, page=page).size[0] for page in range(40)] == list(range(240, 280))
     assert 0 < parse.call_count <= most_calls
@@ -328,7 +328,7 @@ def test_heic_is_read_upright():
 
 def test_heic_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pi_heif", None)
-    monkeypatch.setattr("logoseek.workers.child.serving", True)
+    monkeypatch.setattr("logoseek.runtime.workers.child.serving", True)
     with pytest.raises(PictureError, match=r"logoseek\[heic\]"):
         decode(struct.pack(">I", 24) + b"ftypheic\0\0\0\0mif1heic")
 

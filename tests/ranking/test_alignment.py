@@ -7,10 +7,10 @@ from PIL import Image
 
 import logoseek
 from logoseek.indexer import layout
-from logoseek.indexer.edges import edge_points
 from logoseek.indexer.member import Pairs
 from logoseek.indexer.part import Part
 from logoseek.indexer.parts import split
+from logoseek.indexer.parts.edges import edge_points
 from logoseek.indexer.picture import Picture
 from logoseek.indexer.poses import POSES, TRANSFORMS
 from logoseek.query.outline import Outline

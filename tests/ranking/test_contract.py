@@ -7,9 +7,9 @@ import pytest
 
 from logoseek.indexer.member import Pairs, Signature
 from logoseek.indexer.parts import split
+from logoseek.indexer.parts.scene import plain_part
 from logoseek.indexer.picture import Picture
 from logoseek.indexer.poses import TRANSFORMS
-from logoseek.indexer.scene import plain_part
 from logoseek.query import presets
 from logoseek.query.members import MEMBERS
 

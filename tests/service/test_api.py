@@ -68,6 +68,17 @@ def test_filters_all_apply(client, served):
     assert {hit["id"] for hit in hits} == {mark.id for mark in served.marks() if 2 in mark.meta.get("class", ())}
 
 
+def test_a_value_that_no_mark_has_is_named_with_the_nearest(client):
+    def ask(route, term):
+        return client.post(f"/v1/{route}", json={"id": KNOWN, "where": [term]})
+
+    assert "warnings" not in ask("search", "class=2").json()
+    reply = ask("search", "class=41").json()
+    assert reply["hits"] == []
+    assert reply["warnings"][0].startswith("no mark has the value '41' in 'class'; the nearest are '42'")
+    assert "no mark has the value" in ask("report", "class=41").text
+
+
 def test_crop_and_page_choose_the_mark(client):
     pair = saved(beside(drawn(KNOWN), drawn(OTHER)))
     assert [search(client, pair, crop=f"{x},0,240,240")[0]["id"] for x in (0, 240)] == [KNOWN, OTHER]

@@ -16,8 +16,9 @@ from opensearchpy import OpenSearch
 from serving import HOSTILE, drawn, missing, running
 from typer.testing import CliRunner
 
-from logoseek import Index, UsageError, bulk, signatures
+from logoseek import Index, UsageError, signatures
 from logoseek.cli import app
+from logoseek.ingest import bulk
 from logoseek.opensearch import Bridge, picture_query
 
 ROOT = Path(__file__).parents[2]

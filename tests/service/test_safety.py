@@ -11,10 +11,11 @@ import httpx2
 import pytest
 from serving import drawn, running, saved
 
-from logoseek import StoreError, UsageError, workers
+from logoseek import StoreError, UsageError
+from logoseek.runtime import workers
 from logoseek.server import Settings
 from logoseek.server.run import HEAD_BYTES, listen
-from logoseek.uploads import Upload
+from logoseek.server.uploads import Upload
 
 QUERY = saved(drawn("aircanada"))
 TOKEN = "s3cret-token"

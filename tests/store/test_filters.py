@@ -1,5 +1,7 @@
 import pickle
 import random
+import subprocess
+import sys
 from datetime import date, datetime
 from fnmatch import fnmatchcase
 
@@ -245,3 +247,9 @@ def test_group_by_gives_k_groups_when_one_group_fills_the_top(index, record, des
     assert index.search(described[0].picture, k=50, group_by="brand") == hits
     with pytest.raises(UnknownField, match="the fields are 'brand'"):
         index.search(described[0].picture, group_by="owner")
+
+
+def test_the_command_says_when_no_mark_has_a_value(small_index_path, small_paths):
+    command = [sys.executable, "-m", "logoseek", "search", small_index_path, small_paths[0], "--where", "name=acre"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "no mark has the value 'acre' in 'name'; the nearest are 'Acer'" in done.stderr

@@ -111,7 +111,7 @@ def may_have_pages(path: str | os.PathLike) -> bool:
 
 
 def _isolated(function: Callable[[Any], Result], form: str | bytes) -> Result:
-    from logoseek.workers import isolated
+    from logoseek.runtime.workers import isolated
 
     return isolated(function, form)
 

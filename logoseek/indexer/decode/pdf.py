@@ -14,11 +14,11 @@ import numpy as np
 import pypdfium2 as pdfium
 from PIL import Image
 
-from logoseek import memory
 from logoseek.errors import PictureError
 from logoseek.indexer.decode import limits
 from logoseek.indexer.decode.files import identity
 from logoseek.indexer.decode.view import Box, Crop, Decoded, View, canvas, extent, look
+from logoseek.runtime import memory
 
 STREAM = re.compile(rb"stream(?<!endstream)\r?\n")
 DICTIONARY_BYTES = 600

@@ -10,7 +10,6 @@ from typing import IO, TypeVar
 import numpy as np
 from PIL import Image
 
-from logoseek import memory
 from logoseek.indexer.decode import repairs
 from logoseek.indexer.decode.animation import fullest_frame
 from logoseek.indexer.decode.limits import check_page
@@ -18,6 +17,7 @@ from logoseek.indexer.decode.photoshop import flattened
 from logoseek.indexer.decode.pillow import CODECS, guarded, open_image, without_pixel_limit
 from logoseek.indexer.decode.srgb import STRIP_PIXELS, eight_bit, to_srgb
 from logoseek.indexer.decode.view import LONG_SIDE, Box, Crop, Decoded, View, look, window
+from logoseek.runtime import memory
 
 ORIENTATION = 0x0112
 DRAFT_SIDE = 512

@@ -86,15 +86,17 @@ async function find(signal) {
   const { file, page, region, image } = query;
   const fields = { image: file, page, crop: crop.within(region), preset: $("preset").value, k: $("k").value, where: terms() };
   $("uncrop").hidden = !fields.crop;
-  const { hits } = await json("search", { ...fields, thumbnails: true }, signal);
+  const { hits, warnings = [] } = await json("search", { ...fields, thumbnails: true }, signal);
   shown = { fields, hits, image };
+  const caution = warnings.map((text) => `${plain(text[0].toUpperCase() + text.slice(1))}.`).join(" ");
   if (hits.length === 0) {
     const advice = info.marks ? "No mark passes these filters. Try removing one." : "The index is empty. Add marks to it first.";
-    return setState("none", "No hits", ["Nothing to show", advice]);
+    return setState("none", "No hits", ["Nothing to show", caution || advice]);
   }
   const counts = VERDICTS.map((verdict) => [hits.filter((hit) => hit.verdict === verdict).length, verdict]);
   const tally = counts.filter(([count]) => count).map(([count, verdict]) => `${count} ${verdict === "match" && count > 1 ? "matches" : verdict}`).join(", ");
-  setState("done", hits[0].verdict === "weak" ? "No match. These are the closest marks" : tally);
+  const summary = hits[0].verdict === "weak" ? "No match. These are the closest marks" : tally;
+  setState("done", caution ? `${summary}. ${caution}` : summary);
   $("hits").append(...hits.map(card));
 }
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from logoseek.marks import Progress, no_progress
 from logoseek.runtime.kernel import Device
 from logoseek.store import codec
 from logoseek.store.folder import SHORTLISTS
+from logoseek.store.marks import Progress, no_progress
 from logoseek.store.selection import Selection, sample_of
 from logoseek.store.snapshot import Snapshot
 from logoseek.store.store import Store

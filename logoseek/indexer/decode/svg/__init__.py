@@ -7,7 +7,6 @@ from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
 
-from logoseek import memory
 from logoseek.errors import PictureError
 from logoseek.indexer.decode import limits
 from logoseek.indexer.decode.svg.embedded import rewrite_embedded
@@ -15,6 +14,7 @@ from logoseek.indexer.decode.svg.geometry import BROWSER_SIZE, CSS_LENGTH, state
 from logoseek.indexer.decode.svg.resvg import check_fonts, draw
 from logoseek.indexer.decode.svg.tree import Allowance, check_repeats, parse
 from logoseek.indexer.decode.view import Box, Crop, Decoded, View, canvas, extent, look
+from logoseek.runtime import memory
 
 UNSIZED_REACH = 8192
 STYLED_TAGS = {"style", "foreignObject", "set", "animate", "animateTransform"}

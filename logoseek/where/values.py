@@ -11,6 +11,8 @@ from datetime import UTC, datetime, time
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from logoseek.where.dates import date_parts, day_order, iso_date
+
 DAY = 86_400
 LONGEST_DATE = 48
 
@@ -148,8 +150,6 @@ def _moments(text: str) -> list[datetime]:
             return [datetime.fromisoformat(text.upper())]
     if not _MAYBE_DATE.search(text):
         return []
-    from logoseek.ingest.dates import date_parts, day_order, iso_date
-
     found = set()
     if parts := date_parts(text):
         settled = day_order([parts])

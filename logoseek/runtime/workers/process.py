@@ -8,9 +8,9 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from logoseek import memory
 from logoseek.errors import LogoseekError, PictureError
-from logoseek.workers import wire
+from logoseek.runtime import memory
+from logoseek.runtime.workers import wire
 
 START_SECONDS = 300
 EXTRA_SECONDS_PER_BYTE = 120 / (1 << 30)
@@ -28,7 +28,9 @@ ONE_THREAD = dict.fromkeys(
 )
 # Left to itself, glibc hands each picture's buffers back to the kernel and faults them in again for the next.
 KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(4 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
-PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from logoseek.workers.child import serve; serve(int(sys.argv[1]))"
+PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[2:]; from logoseek.runtime.workers.child import serve; serve(int(sys.argv[1]))"
+)
 
 
 class Lost(Exception):

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from logoseek.indexer.ground import contrast
-from logoseek.indexer.regions.colours import main_colours
-from logoseek.indexer.regions.region import Bounds
-from logoseek.indexer.scene import FAINTEST_INK, Scene, separate
+from logoseek.indexer.parts.regions.colours import main_colours
+from logoseek.indexer.parts.regions.region import Bounds
+from logoseek.indexer.parts.scene import AREA, BOTTOM, FAINTEST_INK, LEFT, RIGHT, TOP, Scene, separate
 from logoseek.runtime.jit import compiled
 
 BADGE_EXTENT = 0.6
@@ -16,10 +16,10 @@ BADGE_FILL = 0.6
 RIM_SHARE = 0.7
 
 
-def enclosed(scene: Scene, outer: Bounds, members: np.ndarray | None) -> Scene | None:
+def enclosed(scene: Scene, outer: Bounds, chosen: np.ndarray | None) -> Scene | None:
     """What a badge or frame holds, as a scene of its own on the colour that surrounds it there."""
-    boxes = scene.boxes
-    extents = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]) * members
+    components = scene.components
+    extents = (components[:, RIGHT] - components[:, LEFT]) * (components[:, BOTTOM] - components[:, TOP]) * chosen
     largest = int(np.argmax(extents))
     if extents[largest] < BADGE_EXTENT * (outer[2] - outer[0]) * (outer[3] - outer[1]):
         return None
@@ -43,19 +43,19 @@ def enclosed(scene: Scene, outer: Bounds, members: np.ndarray | None) -> Scene |
     if strongest < 2 * FAINTEST_INK:
         return None
     inner = separate(scene.rgb, ground, ink, strongest * 0.3, scene.zoom, scene.roughness)
-    _drop_rim(inner.labels, inner.boxes, cv2.subtract(inside, cv2.erode(inside, np.ones((5, 5), np.uint8))), rim)
-    return inner if inner.boxes[:, 4].any() else None
+    _drop_rim(inner.labels, inner.components, cv2.subtract(inside, cv2.erode(inside, np.ones((5, 5), np.uint8))), rim)
+    return inner if inner.components[:, AREA].any() else None
 
 
 @compiled
-def _drop_rim(labels: np.ndarray, boxes: np.ndarray, edge: np.ndarray, rim: np.ndarray) -> None:
+def _drop_rim(labels: np.ndarray, components: np.ndarray, edge: np.ndarray, rim: np.ndarray) -> None:
     """Discard components that lie mostly along the badge's rim: they are what is left of its border."""
-    touching, on_rim = np.zeros(len(boxes) + 1, np.int64), np.zeros(len(boxes) + 1, np.int64)
+    touching, on_rim = np.zeros(len(components) + 1, np.int64), np.zeros(len(components) + 1, np.int64)
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
             if rim[y, x] and labels[y, x]:
                 on_rim[labels[y, x]] += 1
                 touching[labels[y, x]] += edge[y, x]
-    for n in range(len(boxes)):
-        if touching[n + 1] and on_rim[n + 1] > RIM_SHARE * boxes[n, 4]:
-            boxes[n, 4] = 0
+    for n in range(len(components)):
+        if touching[n + 1] and on_rim[n + 1] > RIM_SHARE * components[n, AREA]:
+            components[n, AREA] = 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from logoseek.indexer.scene import Scene
+from logoseek.indexer.parts.scene import AREA, BOTTOM, LEFT, RIGHT, TOP, Scene
 from logoseek.runtime.jit import compiled
 
 Bounds = tuple[int, int, int, int]
@@ -24,7 +24,7 @@ class Region:
     """Left, top, right and bottom."""
     prior: float
     """How likely it is that another picture shows this region alone."""
-    members: np.ndarray | None = None
+    chosen: np.ndarray | None = None
     """Which components belong. None takes the pixels as they are."""
     mask: np.ndarray | None = None
     """Which pixels belong, where components are cut through."""
@@ -36,25 +36,25 @@ class Region:
 
 
 def whole(scene: Scene) -> Region:
-    live = scene.boxes[:, 4] > 0
+    live = scene.components[:, AREA] > 0
     if not live.any():
         return Region(scene, (0, 0, scene.ink.shape[1], scene.ink.shape[0]), 1.0)
-    return Region(scene, bounds_of(scene.boxes, live), 1.0)
+    return Region(scene, bounds_of(scene.components, live), 1.0)
 
 
 @compiled
-def bounds_of(boxes: np.ndarray, members: np.ndarray) -> Bounds:
+def bounds_of(components: np.ndarray, chosen: np.ndarray) -> Bounds:
     left = top = 1 << 30
     right = bottom = 0
-    for n in range(len(boxes)):
-        if members[n]:
-            left, top = min(left, boxes[n, 0]), min(top, boxes[n, 1])
-            right, bottom = max(right, boxes[n, 2]), max(bottom, boxes[n, 3])
+    for n in range(len(components)):
+        if chosen[n]:
+            left, top = min(left, components[n, LEFT]), min(top, components[n, TOP])
+            right, bottom = max(right, components[n, RIGHT]), max(bottom, components[n, BOTTOM])
     return left, top, right, bottom
 
 
-def group(scene: Scene, members: np.ndarray, prior: float) -> Region:
-    return Region(scene, bounds_of(scene.boxes, members), prior, members)
+def group(scene: Scene, chosen: np.ndarray, prior: float) -> Region:
+    return Region(scene, bounds_of(scene.components, chosen), prior, chosen)
 
 
 def masked(scene: Scene, mask: np.ndarray, prior: float) -> Iterator[Region]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from logoseek.indexer.regions.region import WIDE, Bounds, Region, masked
-from logoseek.indexer.scene import Scene
+from logoseek.indexer.parts.regions.region import WIDE, Bounds, Region, masked
+from logoseek.indexer.parts.scene import Scene
 from logoseek.runtime.jit import compiled
 
 COLOUR_GAP = 70

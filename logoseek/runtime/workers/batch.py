@@ -16,9 +16,9 @@ from typing import Any
 import cloudpickle
 
 from logoseek.errors import LogoseekError
-from logoseek.workers import wire
-from logoseek.workers.pool import POOL
-from logoseek.workers.process import Lost, Worker
+from logoseek.runtime.workers import wire
+from logoseek.runtime.workers.pool import POOL
+from logoseek.runtime.workers.process import Lost, Worker
 
 CHUNK_SECONDS = 0.1
 CHUNK_ITEMS = 64

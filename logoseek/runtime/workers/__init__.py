@@ -14,10 +14,10 @@ import cloudpickle
 
 from logoseek.errors import LogoseekError, UsageError
 from logoseek.runtime.threads import cores
-from logoseek.workers import child
-from logoseek.workers.batch import Batch, unpack
+from logoseek.runtime.workers import child
+from logoseek.runtime.workers.batch import Batch, unpack
 
-__all__ = ["cores", "in_order", "isolated", "parallel_map"]
+__all__ = ["in_order", "isolated", "parallel_map"]
 
 Result = TypeVar("Result")
 

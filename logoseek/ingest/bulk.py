@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from logoseek.errors import UsageError
-from logoseek.marks import Progress, no_progress
-from logoseek.where import Kind, Value
+from logoseek.store.marks import Progress, no_progress
+from logoseek.where.values import Kind, Value
 
 if TYPE_CHECKING:
     from logoseek.index import Index

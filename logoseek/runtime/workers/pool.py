@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from logoseek.workers.process import Worker
+from logoseek.runtime.workers.process import Worker
 
 TICK_SECONDS = 0.25
 IDLE_SECONDS = 120

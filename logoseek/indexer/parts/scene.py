@@ -22,6 +22,9 @@ SPECK_AREA = 0.004
 """Components under this share of the ink are dirt, if they are faint or the ground is rough."""
 FAINT_SPECK = 0.3
 
+LEFT, TOP, RIGHT, BOTTOM, AREA, COLOUR = range(6)
+"""The columns of a table of components. The mean colour takes the last three."""
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
@@ -32,8 +35,8 @@ class Scene:
     mask: np.ndarray
     """(height, width) uint8: 255 on ink."""
     labels: np.ndarray
-    boxes: np.ndarray
-    """(components, 8) int: left, top, right, bottom, area and colour. Component n has label n + 1; dirt has area 0."""
+    components: np.ndarray
+    """A row for each. Component n has label n + 1, and dirt has area 0."""
     zoom: float
     """Pixels here for each pixel of the working picture."""
     roughness: float
@@ -68,39 +71,47 @@ def separate(
     threshold = cv2.convertScaleAbs(cv2.dilate(ink, np.ones((3, 3), np.uint8)), alpha=LOCAL_THRESHOLD)
     mask = cv2.compare(ink, cv2.max(threshold, floor), cv2.CMP_GT)  # type: ignore[call-overload]
     count, labels = cv2.connectedComponents(mask, connectivity=8, ltype=cv2.CV_32S)
-    boxes = _component_boxes(labels, count, ink, rgb, roughness > 0)
-    return Scene(rgb, ground, ink, mask, labels, boxes, zoom, roughness)
+    components = _measure_components(labels, count, ink, rgb, roughness > 0)
+    return Scene(rgb, ground, ink, mask, labels, components, zoom, roughness)
 
 
 @compiled
-def _component_boxes(labels: np.ndarray, count: int, ink: np.ndarray, rgb: np.ndarray, rough: bool) -> np.ndarray:
+def _measure_components(labels: np.ndarray, count: int, ink: np.ndarray, rgb: np.ndarray, rough: bool) -> np.ndarray:
     height, width = labels.shape
     peaks = np.zeros(count, np.int64)
-    boxes = np.zeros((count - 1, 8), np.int64)
+    components = np.zeros((count - 1, COLOUR + 3), np.int64)
     for y in range(height):
         start = 0
         for x in range(1, width + 1):
             if x == width or labels[y, x] != labels[y, start]:
                 n = labels[y, start] - 1
                 if n >= 0:
-                    if boxes[n, 4] == 0:
-                        boxes[n, 0], boxes[n, 1] = start, y
-                    boxes[n, 0], boxes[n, 2], boxes[n, 3] = min(boxes[n, 0], start), max(boxes[n, 2], x), y + 1
-                    boxes[n, 4] += x - start
+                    if components[n, AREA] == 0:
+                        components[n, LEFT], components[n, TOP] = start, y
+                    components[n, LEFT], components[n, RIGHT], components[n, BOTTOM] = (
+                        min(components[n, LEFT], start),
+                        max(components[n, RIGHT], x),
+                        y + 1,
+                    )
+                    components[n, AREA] += x - start
                     peaks[n] = max(peaks[n], ink[y, (start + x) // 2])
                     for c in range(3):
-                        boxes[n, 5 + c] += rgb[y, (start + x) // 2, c] * (x - start)
+                        components[n, COLOUR + c] += rgb[y, (start + x) // 2, c] * (x - start)
                 start = x
     total = largest = strongest = 0
     for n in range(count - 1):
-        total, largest, strongest = total + boxes[n, 4], max(largest, boxes[n, 4]), max(strongest, peaks[n])
+        total, largest, strongest = (
+            total + components[n, AREA],
+            max(largest, components[n, AREA]),
+            max(strongest, peaks[n]),
+        )
     for n in range(count - 1):
         for c in range(3):
-            boxes[n, 5 + c] //= boxes[n, 4]
+            components[n, COLOUR + c] //= components[n, AREA]
         suspect = rough or peaks[n] < FAINT_SPECK * strongest
-        if boxes[n, 4] < min(largest, max(3, total * (SPECK_AREA if suspect else SPECK_AREA / 20))):
-            boxes[n, 4] = 0
-    return boxes
+        if components[n, AREA] < min(largest, max(3, total * (SPECK_AREA if suspect else SPECK_AREA / 20))):
+            components[n, AREA] = 0
+    return components
 
 
 def _denoise(rgb: np.ndarray) -> tuple[np.ndarray, float]:

@@ -8,8 +8,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from logoseek.indexer.regions.region import WIDE, Bounds, Region, bounds_of, group, masked
-from logoseek.indexer.scene import Scene
+from logoseek.indexer.parts.regions.region import WIDE, Bounds, Region, bounds_of, group, masked
+from logoseek.indexer.parts.scene import AREA, BOTTOM, COLOUR, LEFT, RIGHT, TOP, Scene
 from logoseek.runtime.jit import compiled
 
 RAISED = 0.45
@@ -19,72 +19,69 @@ MOST_COMPONENTS = 400
 
 
 @compiled
-def _cuts(boxes: np.ndarray, members: np.ndarray, axis: int, cross: int) -> np.ndarray:
+def _cuts(components: np.ndarray, chosen: np.ndarray, axis: int, cross: int) -> np.ndarray:
     """(n, 2): the position and merit of each cut between components along an axis.
 
     A cut is good where the gap is wide, and where the ink just either side of it differs in height or colour, as an
     emblem does from its lettering. Components may overlap a little, as italics do.
     """
-    cuts = np.zeros((len(boxes), 2))
-    near = np.empty((2, 6))
+    cuts = np.zeros((len(components), 2))
+    near = np.empty((2, COLOUR + 3))  # The ink just before and just after the cut, as two components.
     count = 0
-    for n in range(len(boxes)):
-        if not members[n]:
+    for n in range(len(components)):
+        if not chosen[n]:
             continue
-        position = boxes[n, axis] + boxes[n, axis + 2]
+        position = components[n, LEFT + axis] + components[n, RIGHT + axis]
         end, start = -1, 1 << 30
-        for m in range(len(boxes)):
-            if members[m] and boxes[m, axis] + boxes[m, axis + 2] <= position:
-                end = max(end, boxes[m, axis + 2])
-            elif members[m]:
-                start = min(start, boxes[m, axis])
+        for m in range(len(components)):
+            if chosen[m] and components[m, LEFT + axis] + components[m, RIGHT + axis] <= position:
+                end = max(end, components[m, RIGHT + axis])
+            elif chosen[m]:
+                start = min(start, components[m, LEFT + axis])
         gap = (start - end) / cross
         if start == 1 << 30 or gap < (-0.3 if axis == 0 else -0.02):
             continue
-        for side in range(2):
-            near[side, 0], near[side, 1], near[side, 2], near[side, 3], near[side, 4], near[side, 5] = (
-                1e9,
-                0,
-                0,
-                0,
-                0,
-                0,
-            )
-        for m in range(len(boxes)):
-            side = int(boxes[m, axis] + boxes[m, axis + 2] > position)
-            if members[m] and (boxes[m, axis] - start if side else end - boxes[m, axis + 2]) < NEAR_CUT * cross:
-                near[side, 0], near[side, 1] = (
-                    min(near[side, 0], boxes[m, 1 - axis]),
-                    max(near[side, 1], boxes[m, 3 - axis]),
+        near[:] = 0
+        near[0, TOP] = near[1, TOP] = 1e9
+        for m in range(len(components)):
+            side = int(components[m, LEFT + axis] + components[m, RIGHT + axis] > position)
+            if (
+                chosen[m]
+                and (components[m, LEFT + axis] - start if side else end - components[m, RIGHT + axis])
+                < NEAR_CUT * cross
+            ):
+                near[side, TOP], near[side, BOTTOM] = (
+                    min(near[side, TOP], components[m, TOP - axis]),
+                    max(near[side, BOTTOM], components[m, BOTTOM - axis]),
                 )
-                near[side, 2] += boxes[m, 4]
+                near[side, AREA] += components[m, AREA]
                 for c in range(3):
-                    near[side, 3 + c] += boxes[m, 4] * boxes[m, 5 + c]
-        step = (abs(near[0, 0] - near[1, 0]) + abs(near[0, 1] - near[1, 1])) / cross
+                    near[side, COLOUR + c] += components[m, AREA] * components[m, COLOUR + c]
+        step = (abs(near[0, TOP] - near[1, TOP]) + abs(near[0, BOTTOM] - near[1, BOTTOM])) / cross
         change = 0.0
-        for c in range(3, 6):
-            change = max(change, abs(near[0, c] / near[0, 2] - near[1, c] / near[1, 2]))
+        for c in range(COLOUR, COLOUR + 3):
+            change = max(change, abs(near[0, c] / near[0, AREA] - near[1, c] / near[1, AREA]))
         merit = min(gap, 0.25) * (0.8 if gap > 0 else 0.5) + 0.3 * min(step, 0.5) + 0.15 * min(change / 100, 1)
         cuts[count, 0], cuts[count, 1] = position / 2, merit
         count += 1
     return cuts[:count]
 
 
-def at_gaps(scene: Scene, members: np.ndarray, outer: Bounds, prior: float, deeper: bool) -> Iterator[Region]:
+def at_gaps(scene: Scene, chosen: np.ndarray, outer: Bounds, prior: float, deeper: bool) -> Iterator[Region]:
     """Both sides of the best cut along each axis, and the compact sides of the next best."""
-    boxes = scene.boxes
-    if not 1 < np.count_nonzero(members) < MOST_COMPONENTS:
+    components = scene.components
+    if not 1 < np.count_nonzero(chosen) < MOST_COMPONENTS:
         return
     width, height = outer[2] - outer[0], outer[3] - outer[1]
     for axis, elongation in enumerate((min(width / height / WIDE, 1.0), 1.0 if deeper else 0.8)):
-        middles = boxes[:, axis] + boxes[:, axis + 2]
+        middles = components[:, LEFT + axis] + components[:, RIGHT + axis]
         cuts = sorted(
-            {(merit, at) for at, merit in _cuts(boxes, members, axis, min(width, height)).tolist()}, reverse=True
+            {(merit, at) for at, merit in _cuts(components, chosen, axis, min(width, height)).tolist()}, reverse=True
         )
         options = []
         for merit, at in cuts[: 2 if axis else 5]:
             before = middles <= 2 * at
-            sides = sorted((group(scene, members & side, 0) for side in (before, ~before)), key=lambda r: r.size[0])
+            sides = sorted((group(scene, chosen & side, 0) for side in (before, ~before)), key=lambda r: r.size[0])
             w, h = sides[0].size
             emblem = axis == 0 and 0.6 * h < w < 2.6 * h and h > 0.85 * height
             options.append(((merit + STACKED_MERIT if axis else merit) + EMBLEM_MERIT * emblem, sides))
@@ -95,18 +92,18 @@ def at_gaps(scene: Scene, members: np.ndarray, outer: Bounds, prior: float, deep
                 w, h = side.size
                 minor = h < 0.4 * height or w < 0.4 * h
                 yield replace(side, prior=strength * (0.55 if minor else 1.0 if w < 2.6 * h else 0.85))
-                if place == 0 and deeper and w > WIDE * h and not minor and side.members is not None:
-                    yield from at_gaps(scene, side.members, side.bounds, strength * (0.9 if axis else 0.7), False)
+                if place == 0 and deeper and w > WIDE * h and not minor and side.chosen is not None:
+                    yield from at_gaps(scene, side.chosen, side.bounds, strength * (0.9 if axis else 0.7), False)
 
 
 def by_size(scene: Scene, live: np.ndarray, outer: Bounds) -> Iterator[Region]:
     """The component with the largest box and what lies within that box; and the rest."""
-    boxes = scene.boxes
+    components = scene.components
     if np.count_nonzero(live) < 2:
         return
-    left, top, right, bottom = boxes[:, :4].T
-    largest = int(np.argmax((right - left) * (bottom - top) * np.sqrt(boxes[:, 4])))
-    x0, y0, x1, y1 = boxes[largest, :4].tolist()
+    left, top, right, bottom = components[:, :AREA].T
+    largest = int(np.argmax((right - left) * (bottom - top) * np.sqrt(components[:, AREA])))
+    x0, y0, x1, y1 = components[largest, :AREA].tolist()
     slack = 0.15 * max(x1 - x0, y1 - y0)
     within = live & (left >= x0 - slack) & (top >= y0 - slack) & (right <= x1 + slack) & (bottom <= y1 + slack)
     rest = live & ~within
@@ -124,7 +121,7 @@ def off_the_line(scene: Scene, live: np.ndarray, outer: Bounds) -> Iterator[Regi
     """What rises well above a line of lettering: an emblem set into the words, or over them."""
     if np.count_nonzero(live) < 5 or outer[2] - outer[0] < 1.2 * (outer[3] - outer[1]):
         return
-    tops, bottoms, areas = scene.boxes[:, 1], scene.boxes[:, 3], scene.boxes[:, 4]
+    tops, bottoms, areas = scene.components[:, TOP], scene.components[:, BOTTOM], scene.components[:, AREA]
     letters = np.flatnonzero(areas > 0.3 * areas.sum() / np.count_nonzero(live))
     line = np.sort(tops[letters])[len(letters) // 3]
     height = np.sort((bottoms - tops)[letters])[len(letters) // 2]
@@ -153,8 +150,8 @@ def ends(scene: Scene, outer: Bounds) -> Iterator[Region]:
 def clear_of_border(scene: Scene, live: np.ndarray) -> Iterator[Region]:
     """In a photograph, what runs out of the picture is seldom the mark."""
     height, width = scene.ink.shape
-    left, top, right, bottom = scene.boxes[:, :4].T
+    left, top, right, bottom = scene.components[:, :AREA].T
     clear = live & ((left == 0).astype(int) + (top == 0) + (right == width) + (bottom == height) == 0)
     if clear.any():
-        yield Region(scene, bounds_of(scene.boxes, clear), 0.8)
+        yield Region(scene, bounds_of(scene.components, clear), 0.8)
     yield Region(scene, (0, 0, width, height), 0.6)

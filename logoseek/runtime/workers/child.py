@@ -14,9 +14,9 @@ from typing import Any
 
 import cloudpickle
 
-from logoseek import memory
 from logoseek.errors import LogoseekError, PictureError
-from logoseek.workers import wire
+from logoseek.runtime import memory
+from logoseek.runtime.workers import wire
 
 serving = False
 

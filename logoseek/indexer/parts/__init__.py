@@ -5,11 +5,11 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from logoseek.indexer.edges import edge_points
 from logoseek.indexer.ground import full_strength
 from logoseek.indexer.part import Part, resize
-from logoseek.indexer.regions import Bounds, Region, proposals, whole
-from logoseek.indexer.scene import read_scene
+from logoseek.indexer.parts.edges import edge_points
+from logoseek.indexer.parts.regions import Bounds, Region, proposals, whole
+from logoseek.indexer.parts.scene import AREA, read_scene
 from logoseek.runtime.jit import compiled
 
 MARK_PARTS, MARK_PRIOR = 7, 0.48
@@ -55,8 +55,8 @@ def split(rgb: np.ndarray, *, most: int = MARK_PARTS, least_prior: float = MARK_
 def _area(region: Region) -> float:
     if region.mask is not None:
         return cv2.countNonZero(region.mask)
-    areas = region.scene.boxes[:, 4]
-    return float(areas.sum() if region.members is None else areas @ region.members)
+    areas = region.scene.components[:, AREA]
+    return float(areas.sum() if region.chosen is None else areas @ region.chosen)
 
 
 def _repeats(region: Region, area: float, bounds: Bounds, other_area: float, scene: object) -> bool:
@@ -67,11 +67,11 @@ def _repeats(region: Region, area: float, bounds: Bounds, other_area: float, sce
 
 
 @compiled
-def _selected(labels: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _selected(labels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     mask = np.zeros(labels.shape, np.uint8)
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
-            if labels[y, x] and members[labels[y, x] - 1]:
+            if labels[y, x] and chosen[labels[y, x] - 1]:
                 mask[y, x] = 255
     return mask
 
@@ -86,8 +86,8 @@ def _cut(region: Region, first: Part | None) -> Part:
     x1, y1 = min(scene.ink.shape[1], right + margin), min(scene.ink.shape[0], bottom + margin)
     window = np.s_[y0:y1, x0:x1]
     rgb, ink = scene.rgb[window], scene.ink[window]
-    if region.members is not None or region.mask is not None:
-        own = _selected(scene.labels[window].copy(), region.members) if region.mask is None else region.mask[window]
+    if region.chosen is not None or region.mask is not None:
+        own = _selected(scene.labels[window].copy(), region.chosen) if region.mask is None else region.mask[window]
         halo = cv2.subtract(cv2.dilate(own, np.ones((3, 3), np.uint8)), scene.mask[window])
         keep = cv2.bitwise_or(own, halo)
         rgb = cv2.copyTo(rgb, keep, cv2.rectangle(np.empty_like(rgb), (0, 0, x1, y1), scene.ground, cv2.FILLED))

@@ -11,8 +11,7 @@ from datetime import date
 from typing import Any
 
 from logoseek.errors import UsageError
-from logoseek.values import Kind, Span, spans, spelled, split_at_commas
-from logoseek.values import Value as Value
+from logoseek.where.values import Kind, Span, spans, spelled, split_at_commas
 
 Where = Mapping[str, Any]
 
