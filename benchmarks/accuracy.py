@@ -7,6 +7,7 @@ import argparse
 import json
 import sys
 import tempfile
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,16 +15,18 @@ from pathlib import Path
 import icons
 import marks as data
 import numpy as np
-from logoseek.query.stored import Catalogue
-from logoseek.query.tasks import describe_source
 from peers import PEERS
 from report import print_table
 
 from logoseek import Index
 from logoseek.indexer.describe import warm
+from logoseek.query.collection import Collection
 from logoseek.query.presets import resolve
-from logoseek.query.shortlist import candidates
+from logoseek.query.probe import read_query
+from logoseek.query.shortlist import shortlist
+from logoseek.runtime.kernel import CPU
 from logoseek.runtime.workers import parallel_map
+from logoseek.store.catalogue import Catalogue
 from logoseek.store.marks import NewMark, no_progress
 from logoseek.store.store import Store
 
@@ -67,7 +70,7 @@ def fill(index, marks):
 def run_preset(index, preset, marks):
     ensemble = resolve(preset)
     index.prepare(ensemble)
-    describe, ready = partial(describe_source, ensemble, None), partial(warm, ensemble.members)
+    describe, ready = partial(read_query, ensemble, None), partial(warm, ensemble.members)
     described = list(parallel_map(describe, marks.queries, warm=ready))
     readable = [n for n, query in enumerate(described) if not isinstance(query, Exception)]
     answers = [str(question.answer) for question in marks.questions]
@@ -99,13 +102,14 @@ def run_preset(index, preset, marks):
 
 
 def in_shortlist(index, ensemble, asked):
-    store = Store(index.path)
-    try:
-        with Catalogue(store, exact=False, progress=no_progress).collection(ensemble) as collection:
-            number = collection.snapshot.number
-            return [number(id) in candidates([query], collection, ensemble, K)[0] for query, id in asked]
-    finally:
-        store.close()
+    if not ensemble.shortlists:
+        return True
+    with (
+        closing(Catalogue(Store(index.path), no_progress)) as catalogue,
+        Collection(catalogue, exact=False).view(ensemble) as view,
+    ):
+        nearest = partial(view.nearest, CPU)
+        return [view.snapshot.number(id) in shortlist([query], nearest, ensemble, K, CPU)[0] for query, id in asked]
 
 
 def percent(truths):

@@ -1,106 +1,93 @@
-"""logoseek's speed on a GPU against its targets, its agreement with the CPU, and its kernels against their floors.
+"""logoseek's speed on a GPU against its targets, its agreement with the CPU, and the time of each kernel.
 
 python benchmarks/gpu.py FOLDER
+python benchmarks/gpu.py FOLDER --stand-in      # needs no GPU: the waits for the device, and the host's own time
 """
 
 import argparse
 import pickle
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+import runpy
+from collections import Counter
 from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from logoseek.query.device import describe_devices
-from logoseek.query.kernel import Kernel
-from logoseek.query.stored import Catalogue
-from logoseek.query.tasks import describe_source
 from report import milliseconds_each, print_row, run_sections, seconds
 from speed_others import require_all
 from stages import add_options, built, numbered, stage
 
 from logoseek import Index, compare
 from logoseek.indexer.describe import warm
-from logoseek.indexer.outline import POINTS
-from logoseek.query import outline_kernel
-from logoseek.query.presets import resolve
-from logoseek.query.search import BATCH, CUDA_THREADS
-from logoseek.query.shortlist import candidates
+from logoseek.query.collection import View
+from logoseek.query.presets import DEFAULT
+from logoseek.query.probe import read_query
+from logoseek.query.search import LARGEST_BATCH
+from logoseek.runtime import devices
 from logoseek.runtime.threads import cores
 from logoseek.runtime.workers import parallel_map
-from logoseek.store.marks import no_progress
-from logoseek.store.store import Store
 
 K = 10
 SINGLES, COMPARED = 200, 300
 SAME_SCORE = 2e-3
-KERNEL_PAIRS = {"cuda": 100_000, "cpu": 500}
-SHARE_OF_LIMIT = 8
-"""A loop of single queries stops after this fraction of a section's time."""
+STAND_IN = Path(__file__).parent.parent / "tests" / "stand_in_gpu.py"
 
 
-def open_index(options, device=None):
-    return Index.open(stage(options.folder, options.size), device=device or options.device, cache=False)
+def open_index(options, device="cuda"):
+    """Opening on CUDA prepares the index, so its features are resident from the first query on."""
+    if options.stand_in:
+        gpu = runpy.run_path(str(STAND_IN))["StandInGpu"]().install(setattr)
+        gpu.free = np.inf
+    return Index.open(stage(options.folder, options.size), device=device, cache=False)
 
 
 def described(report):
     return pickle.loads((report.scratch / "queries").read_bytes())
 
 
+def batches(report, size):
+    queries = described(report)
+    return [queries[start : start + size] for start in range(0, len(queries) - size + 1, size)][:SINGLES]
+
+
 def describe(report, options):
-    """Describing is no part of shortlist and re-rank, so it is done once, here. So is compiling."""
-    ensemble, files = resolve("default"), numbered(options.folder / "queries")[: options.queries]
-    queries = list(parallel_map(partial(describe_source, ensemble, None), files, warm=partial(warm, ensemble.members)))
-    (report.scratch / "queries").write_bytes(pickle.dumps([q for q in queries if not isinstance(q, Exception)]))
-    print_row(
-        "Hardware", f"{describe_devices()['gpu'] or 'no GPU'}, {cores()} cores", "", "", f"{options.size:,} marks"
-    )
-    taken = seconds(lambda: compare(*files[:2], device=options.device))
-    report.show("The first comparison, with any compiling", taken, "s")
+    """Describing is no part of ranking, so it is done once, here. So is compiling."""
+    files = numbered(options.folder / "queries")[: options.queries]
+    queries = list(parallel_map(partial(read_query, DEFAULT, None), files, warm=partial(warm, DEFAULT.members)))
+    require_all(queries)
+    (report.scratch / "queries").write_bytes(pickle.dumps(queries))
+    opened = []
+    loading = seconds(lambda: opened.append(open_index(options)))
+    with opened[0]:
+        print_row("Hardware", f"{devices.describe('cuda')['gpu']}, {cores()} cores", "", "", f"{options.size:,} marks")
+        report.show("Opening the index and loading the device", loading, "s")
+        report.show(
+            "The first comparison, with any compiling", seconds(lambda: compare(*files[:2], device="cuda")), "s"
+        )
 
 
 def ranking(report, options):
-    """A query's first pass reads its candidates' features from the store. On its second they are on the device."""
-    queries = described(report)
-    singles, others = queries[1 : min(SINGLES, len(queries) // 2)], queries[min(SINGLES, len(queries) // 2) :]
     with open_index(options) as index:
-        first = seconds(lambda: index.search_described(queries[:1], K))
-        report.show("The first query, with loading", first, "s")
-        with report.attempt("One query"):
-            for state in ("streamed", "resident"):
-                budget = options.limit / SHARE_OF_LIMIT
-                times = milliseconds_each(lambda query: index.search_described([query], K), singles, budget)
-                singles, note = singles[: len(times)], f"p99 {np.percentile(times, 99):.2f} ms"
-                report.show(f"Shortlist and re-rank, one query, {state}", np.median(times), "ms", at_most=2, note=note)
-        usual = BATCH["cuda"]
-        for state, size, threads in (
-            ("streamed", usual, CUDA_THREADS),
-            ("resident", usual, CUDA_THREADS),
-            ("resident", usual, 1),
-            ("resident", 4 * usual, CUDA_THREADS),
-        ):
-            with report.attempt(what := f"Batches of {size}, {threads} at a time, {state}"):
-                report.show(what, _batch_rate(index, others, size, threads), "a second", at_least=3000)
-
-
-def _batch_rate(index, queries, size, threads):
-    batches = [queries[start : start + size] for start in range(0, len(queries), size)]
-    with ThreadPoolExecutor(threads) as pool:
-        return len(queries) / seconds(lambda: list(pool.map(partial(index.search_described, k=K), batches)))
+        search = partial(index.search_described, k=K)
+        search(batches(report, LARGEST_BATCH)[0])
+        times = milliseconds_each(search, batches(report, 1))
+        note = f"p99 {np.percentile(times, 99):.2f} ms"
+        report.show("One described query", np.median(times), "ms", at_most=2, note=note)
+        rate = 1000 * LARGEST_BATCH / milliseconds_each(search, batches(report, LARGEST_BATCH)).mean()
+        report.show(f"Described queries in batches of {LARGEST_BATCH}", rate, "a second", at_least=3000)
 
 
 def from_files(report, options):
     files = numbered(options.folder / "queries")[: options.queries]
     with open_index(options) as index:
         index.search_many(files[: 2 * cores()], K)
-        for state in ("streamed", "resident"):
-            rate = len(files) / seconds(lambda: require_all(index.search_many(files, K)))
-            report.show(f"From {len(files):,} files, {state}", rate, "a second", at_least=1000)
+        rate = len(files) / seconds(lambda: require_all(index.search_many(files, K)))
+        report.show(f"From {len(files):,} files", rate, "a second", at_least=1000)
 
 
 def agreement(report, options):
     queries, found = described(report)[:COMPARED], []
-    for device in (options.device, "cpu"):
+    for device in ("cuda", "cpu"):
         with open_index(options, device) as index:
             found.append([{hit.id: hit.score for hit in hits} for hits in index.search_described(queries, K)])
     pairs = list(zip(*found, strict=True))
@@ -115,65 +102,71 @@ def agreement(report, options):
     report.show("The largest difference in a score", gaps.max(), "")
 
 
-def shortlist(report, options):
-    queries, ensemble, store = described(report), resolve("default"), Store(stage(options.folder, options.size))
-    catalogue = Catalogue(store, exact=False, progress=no_progress)
-    with catalogue.collection(ensemble, device=options.device) as collection:
-        for size in (1, BATCH["cuda"]):
-            batches = [queries[start : start + size] for start in range(0, len(queries), size)][:SINGLES]
-            candidates(batches[0], collection, ensemble, K)
-            times = milliseconds_each(lambda batch: candidates(batch, collection, ensemble, K), batches, budget=3)
-            report.show(f"The shortlist alone, {len(batches[0])} at a time", np.median(times), "ms")
-
-
 def kernels(report, options):
-    """Replays the launches of a real batch, repeated to fill the device. Times include copying results back."""
-    with (
-        open_index(options) as index,
-        patch.object(Kernel, "__call__", autospec=True, side_effect=Kernel.__call__) as spy,
-    ):
-        index.search_described(described(report)[: BATCH["cuda"]], K)
-    for call in spy.call_args_list:
-        kernel = call.args[0]
-        with report.attempt(kernel.step.__module__):
-            _time_kernel(report, options, *call.args, **call.kwargs)
+    """The host waits after every step here, so each time includes a launch and a wait."""
+    with open_index(options) as index:
+        gpu, spent, steps = devices.choose("cuda"), Counter(), Counter()
+        run, nearest = gpu.run, View.nearest
+
+        def timed(name, work, *arguments):
+            name = name, steps[name]
+            steps[name[0]] += 1
+            gpu.download()
+            results = []
+            spent[name] += seconds(lambda: (results.append(work(*arguments)), gpu.download()))
+            return results[0]
+
+        def timed_run(kernel, *arguments):
+            module = kernel.body.__module__.rpartition(".")[2]
+            timed(f"`{module}.{kernel.body.__name__}`", run, kernel, *arguments)
+
+        for size in (1, LARGEST_BATCH):
+            some = batches(report, size)[: SINGLES // size]
+            index.search_described(some[0], K)
+            spent.clear()
+            with (
+                patch.object(gpu, "run", timed_run),
+                patch.object(View, "nearest", lambda *given: timed("FAISS, with `neighbours`", nearest, *given)),
+            ):
+                for batch in some:
+                    steps.clear()
+                    index.search_described(batch, K)
+            for (name, turn), total in spent.items():
+                what = f"{name}{f', call {turn + 1}' if steps[name] > 1 else ''}, {size} at a time"
+                report.show(what, 1e6 * total / (size * len(some)), "us a query")
 
 
-def _time_kernel(report, machine, kernel, pairs, options, phases):
-    def launch_seconds(count):
-        rows = np.arange(count) % len(pairs.query_rows)
-        some = replace(
-            pairs, query_rows=pairs.query_rows[rows], mark_rows=pairs.mark_rows[rows], transforms=pairs.transforms[rows]
-        )
-        return min(seconds(lambda: kernel(some, options, phases)) for _ in range(4))
-
-    count, name = KERNEL_PAIRS[machine.device], kernel.step.__module__.rpartition(".")[2].removesuffix("_kernel")
-    each, launch = launch_seconds(count) / count, launch_seconds(1)
-    floors = {"memory": (pairs.queries[0].nbytes + 4 * kernel.outputs) / (machine.terabytes * 1e12)}
-    if kernel.step is outline_kernel.step:
-        rounds, points, final = options[: outline_kernel.TERMS]
-        name += f" ({rounds:g} rounds)"
-        # The search for nearest points alone: both ways, and four multiply-adds for each two points.
-        floors["arithmetic"] = 2 * (rounds * points + final) * POINTS * 8 / (machine.teraflops * 1e12)
-    bound = max(floors, key=floors.get)
-    note = f"{each / floors[bound]:,.0f} times its {bound} floor of {1e9 * floors[bound]:.2f} ns"
-    report.show(f"The kernel {name}", 1e9 * each, "ns a pair", note=f"{note}; one pair alone {1e6 * launch:.0f} us")
+def host(report, options):
+    """The stand-in's busy time is what a GPU would do. The rest is the host's, less what the driver adds."""
+    with open_index(options) as index:
+        gpu = devices.choose("cuda")
+        for size, most_waits, most_time in ((LARGEST_BATCH, 4, 0.2), (1, None, None)):
+            index.search_described(batches(report, size)[0], K)
+            figures = []
+            for batch in batches(report, size):
+                gpu.waits = gpu.launches = gpu.busy_seconds = 0
+                taken = seconds(partial(index.search_described, batch, K))
+                figures.append((gpu.waits, gpu.launches, 1000 * (taken - gpu.busy_seconds) / size))
+            waits, launches, times = np.transpose(figures)
+            note = f"the most in {len(figures)} batches; {launches.max():.0f} launches"
+            report.show(f"Waits for the device, a batch of {size}", waits.max(), "", at_most=most_waits, note=note)
+            report.show(f"Host time a query, in a batch of {size}", np.median(times), "ms", at_most=most_time)
 
 
-SECTIONS = {section.__name__: section for section in (ranking, from_files, agreement, kernels, shortlist)}
+SECTIONS = {section.__name__: section for section in (ranking, from_files, agreement, kernels)}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_options(parser, queries=3000)
-    parser.set_defaults(limit=120)
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda", help="cpu only tries the script out")
-    parser.add_argument("--teraflops", type=float, default=67, help="the GPU's float32 peak; the default is an H100's")
-    parser.add_argument("--terabytes", type=float, default=3.35, help="its memory bandwidth, a second")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=[])
+    parser.add_argument("--stand-in", action="store_true", help="keep a GPU's rules, but run its work on the CPU")
     options = parser.parse_args()
+    if options.queries < LARGEST_BATCH:
+        parser.error(f"a batch needs {LARGEST_BATCH} queries")
     options.size = max(options.sizes or built(options.folder))
-    run_sections([("describe", describe), *((name, SECTIONS[name]) for name in options.only)], options, options.limit)
+    chosen = [SECTIONS[name] for name in options.only] or ([host] if options.stand_in else SECTIONS.values())
+    run_sections([(section.__name__, section) for section in (describe, *chosen)], options, options.limit)
 
 
 if __name__ == "__main__":

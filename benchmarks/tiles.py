@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 import icons
 import numpy as np
-from logoseek.query.tasks import describe_new
 
+from logoseek.indexer.describe import describe_new
 from logoseek.query.presets import resolve
 from logoseek.store.marks import Record
 

@@ -16,19 +16,23 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from logoseek.query.fusion import Judge
 
-from logoseek.indexer.describe import describe_mark, table
+from logoseek.indexer.describe import describe_mark
+from logoseek.indexer.matcher import DISTANCE, EVIDENCE, MARK
 from logoseek.indexer.network import Layer, Network
 from logoseek.indexer.outline import LENGTH_AT, SHARE_AT
 from logoseek.indexer.picture import Picture
 from logoseek.query import presets
-from logoseek.query.collection import Described
+from logoseek.query.judge import Judge
+from logoseek.query.plan import Plan
 from logoseek.query.probe import describe_query
-from logoseek.query.rank import Ranker, sieve
-from logoseek.query.shortlist import candidates
+from logoseek.query.rank import Cut, Ranker, on_device, sieve
+from logoseek.query.shortlist import shortlist
+from logoseek.runtime.kernel import CPU
+from logoseek.store.features import Table
+from logoseek.store.vectors.engine import faiss
 from training import cases, trials
-from training.trials import MARK, Trial
+from training.trials import Trial
 
 TWIN_DISTANCE = 0.1
 INTRICATE_LENGTH = 110
@@ -68,9 +72,17 @@ class Examples:
 
 def _describe(trial: Trial):
     picture = Picture.from_bytes(trial.png)
-    if trial.kind != MARK:
+    if trial.kind != trials.MARK:
         return describe_query(picture, presets.DEFAULT)
     return describe_mark(picture, presets.DEFAULT.members)
+
+
+def judge_inputs(judge: Judge, plan: Plan, values: np.ndarray) -> np.ndarray:
+    """What `fusion.by_judge` gives the network, for each row of `values`."""
+    outputs = [(member, values[..., plan.outputs_at[member] :]) for member in judge.members]
+    distances = [np.sqrt(own[..., [DISTANCE]].clip(0)) for _, own in outputs]
+    evidence = [own[..., EVIDENCE : EVIDENCE + member.evidence] for member, own in outputs]
+    return np.concatenate(distances + evidence, axis=-1)
 
 
 class Bench:
@@ -78,24 +90,31 @@ class Bench:
 
     def __init__(self, made: list[Trial], jobs: int) -> None:
         described = list(cases.in_parallel(_describe, made, jobs))
-        marks = [n for n, trial in enumerate(made) if trial.kind == MARK]
-        queries = [n for n, trial in enumerate(made) if trial.kind != MARK]
-        self.gallery, self.queries = Described([described[n] for n in marks]), [described[n] for n in queries]
+        marks = [n for n, trial in enumerate(made) if trial.kind == trials.MARK]
+        queries = [n for n, trial in enumerate(made) if trial.kind != trials.MARK]
+        self.gallery = Table.of(presets.DEFAULT.columns, [described[n] for n in marks])
+        self.queries = [described[n] for n in queries]
         self.mark_labels, self.labels = (np.array([made[n].label for n in some]) for some in (marks, queries))
         self.kinds = np.array([made[n].kind for n in queries])
-        self.twins = self._twins()
-        self.candidates = []
-        for start in range(0, len(queries), BATCH):
-            found = candidates(self.queries[start : start + BATCH], self.gallery, presets.DEFAULT, 1)
-            for label, numbers in zip(self.labels[start:], found, strict=False):
-                self.candidates.append(numbers[~np.isin(self.mark_labels[numbers], list(self.twins[label]))])
+        self.candidates, twins = self._shortlists(), self._twins()
+        for label, numbers in zip(self.labels, self.candidates, strict=True):
+            kept = numbers[(numbers >= 0) & ~np.isin(self.mark_labels[numbers], list(twins[label]))]
+            numbers[: len(kept)], numbers[len(kept) :] = kept, -1
+
+    def _shortlists(self) -> np.ndarray:
+        [only] = presets.DEFAULT.shortlists
+        vectors, owners = only.vectors(self.gallery.columns), np.append(self.gallery.owners(presets.LAYOUT), -1)
+
+        def nearest(_, probes: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
+            distances, rows = faiss.knn(probes, vectors, depth)
+            return distances, owners[rows]
+
+        return shortlist(self.queries, nearest, presets.DEFAULT, 1, CPU)
 
     def _twins(self) -> dict[int, set[int]]:
         """Icon sets repeat each other. A mark that is, or holds, the double of another is neither right nor wrong."""
-        (layouts, starts), (outlines, _) = (
-            table(member, self.gallery.blobs(member.column, self.gallery.numbers()))
-            for member in (presets.LAYOUT, presets.OUTLINE)
-        )
+        layouts, outlines = (self.gallery.columns[member.column] for member in (presets.LAYOUT, presets.OUTLINE))
+        starts = self.gallery.starts
         vectors = presets.LAYOUT.vectors(layouts)[:, :-1]
         owners = np.repeat(self.mark_labels, np.diff(starts))
         counted = (outlines[:, LENGTH_AT] > INTRICATE_LENGTH) | (outlines[:, SHARE_AT] == 255)
@@ -108,28 +127,29 @@ class Bench:
         return twins
 
     def examples(self, judges: list[Judge], *, sieved: bool) -> list[Examples]:
-        inputs, places = [[] for _ in judges], []
+        """The pairs that the first stage sees or, if `sieved`, those that it passes on."""
+        gallery, inputs, numbers = on_device(self.gallery, CPU), [[] for _ in judges], []
         for start in range(0, len(self.queries), BATCH):
-            ranker = Ranker(self.queries[start : start + BATCH], self.gallery, presets.DEFAULT, "cpu")
-            numbers = self.candidates[start : start + BATCH]
+            ranker = Ranker(self.queries[start : start + BATCH], gallery, presets.DEFAULT, CPU)
+            candidates = CPU.upload(self.candidates[start : start + BATCH, : None if sieved else CANDIDATES])
+            scored, (first, last) = ranker.pair(candidates), ranker.plan.stages
+            ranker.compare(scored, first.comparing)
             if sieved:
-                links = sieve(ranker.score(ranker.pair(numbers), presets.DEFAULT.stages[0]), 24, 0)
-            else:
-                links = ranker.pair([some[:CANDIDATES] for some in numbers])
+                ranker.fuse(scored, first)
+                scored, _ = sieve(
+                    scored, candidates.shape, first.score_at, Cut(presets.DEFAULT.stages[0].keep, 0.0), CPU
+                )
+                ranker.compare(scored, last.comparing)
+            marks = scored.pairs[:, MARK].reshape(len(candidates), -1)
+            values = scored.values.reshape(*marks.shape, -1)
+            values[marks < 0] = 0
+            filled_first = np.arange(len(marks))[:, None], np.argsort(marks < 0, kind="stable")
+            numbers.append(marks[filled_first])
             for judge, rows in zip(judges, inputs, strict=True):
-                links = ranker.measure(links, judge.members)
-                rows.append(judge.inputs(links.outcomes))
-            places.append([links.query + start, links.number])
-        query, number = np.hstack(places)
-        column = np.arange(len(query)) - np.searchsorted(query, query)
-
-        def padded(values: np.ndarray) -> np.ndarray:
-            grid = np.zeros((len(self.queries), column.max() + 1, *values.shape[1:]), values.dtype)
-            grid[query, column] = values
-            return grid
-
-        right, present = padded(self.mark_labels[number] == self.labels[query]), padded(np.ones(len(query), bool))
-        return [Examples(padded(np.concatenate(rows)), right, present, self.kinds) for rows in inputs]
+                rows.append(judge_inputs(judge, ranker.plan, values)[filled_first])
+        marks = np.concatenate(numbers)
+        right = (marks >= 0) & (self.mark_labels[marks] == self.labels[:, None])
+        return [Examples(np.concatenate(rows), right, marks >= 0, self.kinds) for rows in inputs]
 
 
 def fit(examples: Examples) -> Network:
@@ -202,9 +222,7 @@ def ablate(bench: Bench) -> None:
     left_out = {"nothing": (), **{member.name: (member,) for member in members}}
     left_out["the papers' six"] = [member for member in members if member.name not in ("layout", "outline", "tone")]
     [everything] = bench.examples([Judge("all", members)], sieved=True)
-    ranker = Ranker(bench.queries[:1], bench.gallery, presets.DEFAULT, "cpu")
-    outcomes = ranker.measure(ranker.pair([bench.candidates[0][:1]]), members).outcomes
-    widths = [0 if outcomes[member].evidence is None else outcomes[member].evidence.shape[1] for member in members]
+    widths = [member.evidence for member in members]
     owners = np.concatenate([np.arange(len(members)), np.repeat(np.arange(len(members)), widths)])
     for name, missing in left_out.items():
         inputs = everything.inputs[..., ~np.isin(owners, [members.index(member) for member in missing])]
