@@ -19,6 +19,7 @@ from logoseek.indexer.picture import Picture
 from logoseek.indexer.poses import TRANSFORMS
 from logoseek.query import hausdorff, negative
 from logoseek.query.outline import Outline
+from logoseek.query.rank import Cut
 from logoseek.runtime import devices
 from logoseek.store.vectors import engine
 
@@ -44,8 +45,8 @@ def on_both_devices(member, count, aligned):
     return member.scores(pairs), member.scores(pairs, devices.choose("cuda"))
 
 
-def simulate():
-    """The matchers, and then a whole search, in Numba's simulator. It runs each lane as a thread of Python's."""
+def simulated_gpu():
+    """Numba's simulator, in place of a GPU. It runs each lane as a thread of Python's."""
     from logoseek.runtime.cuda import Cuda
 
     class Simulated(Cuda):
@@ -54,6 +55,25 @@ def simulate():
 
     gpu = Simulated()
     devices._start_gpu, engine.has_gpu = lambda: gpu, lambda: False
+    return gpu
+
+
+def simulate_lanes():
+    """The direct tests of the kernels that share a pairing, a sort or a network among their lanes."""
+    import test_fusion
+    import test_pairing
+    import test_selection
+
+    gpu = simulated_gpu()
+    test_pairing.test_the_nearest_pairings_are_those_of_brute_force(gpu, 0)
+    for marks, cut in ((7, Cut(None, 0.0)), (33, Cut(5, 0.5))):
+        test_selection.test_the_sieve_keeps_the_best_pairing_of_the_best_marks(gpu, marks, 3, cut)
+    test_fusion.test_a_judge_adds_its_networks_log_odds_to_its_members(gpu, sample.paths(), test_fusion.ADVISED)
+
+
+def simulate_search():
+    """The matchers that the default preset leaves out, and then a whole search."""
+    simulated_gpu()
     for member in MATCHERS[3:]:
         cpu, simulated = on_both_devices(member, 2, aligned=False)
         np.testing.assert_allclose(simulated[:, DISTANCE], cpu[:, DISTANCE], rtol=2e-3, atol=2e-3, err_msg=repr(member))
@@ -105,4 +125,4 @@ def link(file):
 
 
 if __name__ == "__main__":
-    {"simulate": simulate, "link": link}[sys.argv[1]](*sys.argv[2:])
+    {"lanes": simulate_lanes, "search": simulate_search, "link": link}[sys.argv[1]](*sys.argv[2:])

@@ -30,7 +30,11 @@ def check(*arguments, **environment):
 
 
 def test_a_search_in_the_simulator_equals_the_cpus():
-    check("simulate", NUMBA_ENABLE_CUDASIM="1")
+    check("search", NUMBA_ENABLE_CUDASIM="1")
+
+
+def test_several_lanes_pair_sort_and_judge_rightly_in_the_simulator():
+    check("lanes", NUMBA_ENABLE_CUDASIM="1")
 
 
 @pytest.mark.skipif(not os.environ.get("CI") and not importlib.util.find_spec("numba_cuda"), reason="no cuda extra")
