@@ -19,7 +19,7 @@ import numpy as np
 from logoseek.indexer import network
 from logoseek.indexer.matcher import DISTANCE, SIMILARITY, Matcher, pair_kernel
 from logoseek.indexer.member import Signature
-from logoseek.indexer.part import Part
+from logoseek.indexer.part import ANGLE, WEIGHT, Part, X, Y, joined_edges
 from logoseek.indexer.poses import POSES, TURNS
 from logoseek.runtime.jit import compiled, shared
 from logoseek.runtime.kernel import Block, Kernel, f32
@@ -66,12 +66,11 @@ class Layout(Signature, Matcher):
         return self.describe_many([part])[0]
 
     def describe_many(self, parts: Sequence[Part]) -> np.ndarray:
-        return _reduce(np.array([histogram(part.edges, 0.0) for part in parts]), [_penalty(part) for part in parts])
+        return _describe(*joined_edges(parts), np.array([_penalty(part) for part in parts]), *_tables(posed=False))
 
     def describe_poses(self, parts: Sequence[Part]) -> np.ndarray:
-        turned = np.array([histogram(parts[0].edges, 2 * math.pi * step / TURNS) for step in range(TURNS // 4)])
-        histograms = np.vstack([turned.take(_pose_order()), *(histogram(part.edges, 0.0) for part in parts[1:])])
-        return _reduce(histograms, [0.0] * POSES + [-_penalty(part) for part in parts[1:]])
+        penalties = np.array([0.0] * POSES + [-_penalty(part) for part in parts[1:]])
+        return _describe(*joined_edges(parts), penalties, *_tables(posed=True))
 
     def vectors(self, features: np.ndarray) -> np.ndarray:
         return features * np.float32(math.sqrt(0.5) / LEVELS)
@@ -102,10 +101,38 @@ def _penalty(part: Part) -> float:
     return 0.0 if part.share == 1 else PENALTY * (2.2 - part.prior - part.share) * LEVELS
 
 
-def _reduce(histograms: np.ndarray, penalties: Sequence[float]) -> np.ndarray:
-    vectors = network.load("layout")(histograms)
-    vectors *= LEVELS / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
-    return np.rint(np.column_stack([vectors, np.array(penalties, np.float32)]).clip(-127, 127)).astype(np.int8)
+def _tables(posed: bool) -> tuple[np.ndarray, tuple]:
+    return _pose_order()[: POSES if posed else 1], network.load("layout").arrays
+
+
+@compiled
+def _describe(
+    edges: np.ndarray, starts: np.ndarray, penalties: np.ndarray, order: np.ndarray, layers: tuple
+) -> np.ndarray:
+    """A row for the first part in each pose of `order`, and then one for each other part."""
+    poses = len(order)
+    turned, rows = (
+        np.empty((min(poses, TURNS // 4), HISTOGRAM), np.float32),
+        np.empty((len(penalties), HISTOGRAM), np.float32),
+    )
+    for step in range(len(turned)):
+        _histogram(edges[: starts[1]], 2 * math.pi * step / TURNS, turned[step])
+    flat = turned.reshape(-1)
+    for pose in range(poses):
+        for n in range(HISTOGRAM):
+            rows[pose, n] = flat[order[pose, n]]
+    for part in range(1, len(starts) - 1):
+        _histogram(edges[starts[part] : starts[part + 1]], 0.0, rows[poses + part - 1])
+    vectors, features = network.forward(rows, layers), np.empty((len(rows), DIMENSIONS + 1), np.int8)
+    for row in range(len(rows)):
+        squares = np.float32(1e-12)
+        for n in range(DIMENSIONS):
+            squares += vectors[row, n] * vectors[row, n]
+        scale = np.float32(LEVELS / math.sqrt(squares))
+        for n in range(DIMENSIONS):
+            features[row, n] = np.int32(min(max(np.rint(vectors[row, n] * scale), np.float32(-127)), np.float32(127)))
+        features[row, DIMENSIONS] = np.int32(min(max(np.rint(penalties[row]), -127.0), 127.0))
+    return features
 
 
 @cache
@@ -125,27 +152,32 @@ def _pose_order() -> np.ndarray:
     order = list(np.arange(TURNS // 4 * HISTOGRAM).reshape(-1, HISTOGRAM))
     for pose in range(TURNS // 4, TURNS):
         order.append(order[pose - TURNS // 4][quarter])
-    return np.array(order + [order[-pose % TURNS][mirror] for pose in range(TURNS, POSES)])
+    return np.array(order + [order[-pose % TURNS][mirror] for pose in range(TURNS, POSES)], np.uint16)
+
+
+def histogram(edges: np.ndarray, turn: float) -> np.ndarray:
+    """(HISTOGRAM,) float32 for edge points turned clockwise by `turn` radians: the network's input."""
+    _histogram(edges, turn, out := np.empty(HISTOGRAM, np.float32))
+    return out
 
 
 @compiled
-def histogram(edges: np.ndarray, turn: float) -> np.ndarray:
-    """(HISTOGRAM,) float32 for edge points turned clockwise by `turn` radians."""
-    out = np.zeros(HISTOGRAM, np.float32)
+def _histogram(edges: np.ndarray, turn: float, out: np.ndarray) -> None:
     count = len(edges)
+    for n in range(len(out)):
+        out[n] = 0
     if count == 0:
-        return out
+        return
     xs, ys = np.empty(count, np.float32), np.empty(count, np.float32)
     cos, sin = math.cos(turn), math.sin(turn)
     for n in range(count):
-        xs[n], ys[n] = cos * edges[n, 0] - sin * edges[n, 1], sin * edges[n, 0] + cos * edges[n, 1]
+        xs[n], ys[n] = cos * edges[n, X] - sin * edges[n, Y], sin * edges[n, X] + cos * edges[n, Y]
     box_x, half_width, mean_x, spread_x = _extent(xs, edges)
     box_y, half_height, mean_y, spread_y = _extent(ys, edges)
     _pool(out[:BOX_SIZE], BOX_CELLS, BOX_BINS, xs, ys, edges, turn, box_x, box_y, half_width, half_height)
     _pool(out[BOX_SIZE:-3], SPREAD_CELLS, SPREAD_BINS, xs, ys, edges, turn, mean_x, mean_y, spread_x, spread_y)
     aspect = math.log(half_width / half_height)
     out[-3], out[-2], out[-1] = max(aspect, 0), max(-aspect, 0), math.log(count / 500)
-    return out
 
 
 @compiled
@@ -154,7 +186,7 @@ def _extent(values: np.ndarray, edges: np.ndarray) -> tuple[float, float, float,
     bins = np.zeros(512, np.float32)
     total = first = second = 0.0
     for n in range(len(values)):
-        weight = edges[n, 3]
+        weight = edges[n, WEIGHT]
         bins[min(511, max(0, int(values[n] * 256 + 256)))] += weight
         total, first, second = total + weight, first + weight * values[n], second + weight * values[n] ** 2
     low, high, below, above = 0, 511, bins[0], bins[511]
@@ -184,21 +216,23 @@ def _pool(
     reach_y: float,
 ) -> None:
     """Spread each point over its eight nearest cells and bins, then take square roots of the shares."""
-    total = 1e-9
-    across, down, last = (cells - 0.5) / (2 * reach_x), (cells - 0.5) / (2 * reach_y), cells - 1.001
-    for n in range(len(xs)):
-        x = min(last, max(0.0, (xs[n] - middle_x) * across + (cells - 1) / 2))
-        y = min(last, max(0.0, (ys[n] - middle_y) * down + (cells - 1) / 2))
-        angle = (edges[n, 2] + turn) * (1 / math.pi)
-        angle = min((angle - math.floor(angle)) * bins, bins - 1e-4)
-        column, row, low = int(x), int(y), int(angle)
+    count, zero, one, total = len(xs), f32(0), f32(1), f32(1e-9)
+    across, down, last = f32((cells - 0.5) / (2 * reach_x)), f32((cells - 0.5) / (2 * reach_y)), f32(cells - 1.001)
+    places = np.empty((3, count), np.float32)
+    for n in range(count):
+        places[0, n] = min(last, max(zero, (xs[n] - f32(middle_x)) * across + f32((cells - 1) / 2)))
+        places[1, n] = min(last, max(zero, (ys[n] - f32(middle_y)) * down + f32((cells - 1) / 2)))
+        angle = (edges[n, ANGLE] + f32(turn)) * f32(1 / math.pi)
+        places[2, n] = min((angle - np.floor(angle)) * f32(bins), f32(bins - 1e-4))
+    for n in range(count):
+        column, row, low = np.int32(places[0, n]), np.int32(places[1, n]), np.int32(places[2, n])
+        x, y, angle = places[0, n] - f32(column), places[1, n] - f32(row), places[2, n] - f32(low)
         high = low + 1 if low + 1 < bins else 0
-        x, y, angle = x - column, y - row, angle - low
-        total += edges[n, 3]
+        total += edges[n, WEIGHT]
         for corner in range(4):
-            weight = edges[n, 3] * (x if corner & 1 else 1 - x) * (y if corner & 2 else 1 - y)
+            weight = edges[n, WEIGHT] * (x if corner & 1 else one - x) * (y if corner & 2 else one - y)
             cell = ((row + (corner >> 1)) * cells + column + (corner & 1)) * bins
-            out[np.uint32(cell + low)] += weight * (1 - angle)
+            out[np.uint32(cell + low)] += weight * (one - angle)
             out[np.uint32(cell + high)] += weight * angle
     scale = np.float32(len(out) / total / 4)
     for n in range(len(out)):

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 from logoseek.runtime.jit import compiled
+from logoseek.runtime.simd import BLOCK_COLUMNS, BLOCK_ROWS, VECTOR, dot_products
 
 FOLDER = Path(__file__).parent.parent / "fitted"
 LEVELS = 127
+INPUT_LEVELS = 16_000
+"""A layer's inputs are rounded to so many levels each way. Sums of 1,024 products then fit in 32 bits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,13 @@ class Layer:
         whole = np.round(weights / rows[:, None] / columns).astype(np.int8)
         return cls(np.ascontiguousarray(whole), rows, columns, biases)
 
+    @cached_property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """For `forward`: the weights with a row for each output, padded with zeros to whole blocks; then the rest."""
+        inputs, outputs = self.weights.shape
+        padded = np.pad(self.weights.T, ((0, -outputs % BLOCK_COLUMNS), (0, -inputs % VECTOR)))
+        return np.ascontiguousarray(padded), self.input_scales, self.output_scales, self.biases
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
@@ -39,14 +49,14 @@ class Network:
     layers: Sequence[Layer]
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        rows = np.ascontiguousarray(rows, np.float32)
-        for layer in self.layers:
-            least = -np.inf if layer is self.layers[-1] else 0.0
-            rows = _apply(rows, layer.weights, layer.input_scales, layer.output_scales, layer.biases, least)
-        return rows
+        return forward(np.ascontiguousarray(rows, np.float32), self.arrays)
+
+    @cached_property
+    def arrays(self) -> tuple[tuple[np.ndarray, ...], ...]:
+        return tuple(layer.arrays for layer in self.layers)
 
     def save(self, name: str) -> None:
-        arrays = {f"{key}{n}": value for n, layer in enumerate(self.layers) for key, value in vars(layer).items()}
+        arrays = {f"{key}{n}": value for n, layer in enumerate(self.layers) for key, value in asdict(layer).items()}
         np.savez(FOLDER / f"{name}.npz", allow_pickle=False, **arrays)
         load.cache_clear()
         digest.cache_clear()
@@ -65,29 +75,35 @@ def digest(name: str) -> str:
 
 
 @compiled
-def _apply(
-    rows: np.ndarray,
-    weights: np.ndarray,
-    input_scales: np.ndarray,
-    output_scales: np.ndarray,
-    biases: np.ndarray,
-    least: float,
-) -> np.ndarray:
-    """Skips zero inputs, which are about half of them. BLAS would be no faster here, and its threads spin."""
-    inputs, outputs = weights.shape
-    out = np.zeros((len(rows), outputs), np.float32)
-    live, values = np.zeros(inputs + 4, np.int64), np.zeros(inputs + 4, np.float32)
+def forward(rows: np.ndarray, layers: tuple) -> np.ndarray:
+    """A network's outputs, given its `arrays`. Whole numbers are thrice as quick as BLAS, whose threads would spin."""
+    for number in range(len(layers)):
+        weights, input_scales, output_scales, biases = layers[number]
+        whole, steps = _rounded(rows, input_scales, weights.shape[1])
+        sums = np.empty((len(whole), len(weights)), np.int32)
+        for column in range(0, len(weights), BLOCK_COLUMNS):
+            for row in range(0, len(whole), BLOCK_ROWS):
+                dot_products(whole, weights, sums, row, column)  # type: ignore[call-arg]
+        rows, least = (
+            np.empty((len(rows), len(biases)), np.float32),
+            np.float32(0 if number < len(layers) - 1 else -np.inf),
+        )
+        for n in range(len(rows)):
+            for j in range(len(biases)):
+                rows[n, j] = max(np.float32(sums[n, j]) * steps[n] * output_scales[j] + biases[j], least)
+    return rows
+
+
+@compiled
+def _rounded(rows: np.ndarray, scales: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The scaled rows as int16, padded to whole blocks, and the size of each row's step."""
+    whole, steps = np.zeros((len(rows) + -len(rows) % BLOCK_ROWS, width), np.int16), np.empty(len(rows), np.float32)
     for n in range(len(rows)):
-        count, sums = 0, out[n]
-        for i in range(inputs):
-            live[count], values[count] = i, rows[n, i] * input_scales[i]
-            count += rows[n, i] != 0
-        values[count] = values[count + 1] = values[count + 2] = 0
-        for i in range(0, count, 4):
-            a, b, c, d = values[i], values[i + 1], values[i + 2], values[i + 3]
-            p, q, r, s = weights[live[i]], weights[live[i + 1]], weights[live[i + 2]], weights[live[i + 3]]
-            for j in range(outputs):
-                sums[j] += a * np.float32(p[j]) + b * np.float32(q[j]) + c * np.float32(r[j]) + d * np.float32(s[j])
-        for j in range(outputs):
-            sums[j] = max(sums[j] * output_scales[j] + biases[j], np.float32(least))
-    return out
+        largest = np.int32(1 << 24)
+        for i in range(len(scales)):  # A positive float sorts like its bits, and a maximum of those vectorises.
+            largest = max(largest, np.float32(abs(rows[n, i] * scales[i])).view(np.int32))
+        steps[n] = np.int32(largest).view(np.float32) / np.float32(INPUT_LEVELS)
+        per_step = np.float32(1) / steps[n]
+        for i in range(len(scales)):
+            whole[n, i] = np.int32(np.rint(rows[n, i] * scales[i] * per_step))
+    return whole, steps

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import cv2
 import numpy as np
 
+X, Y, ANGLE, WEIGHT = range(4)
+"""The columns of a table of edge points."""
 NO_EDGES = np.zeros((0, 4), np.float32)
 
 
@@ -52,6 +56,12 @@ class Part:
             square[y : y + h, x : x + w] = resize(self.ink, w, h)
             self._squares[key] = square
         return self._squares[key]
+
+
+def joined_edges(parts: Sequence[Part]) -> tuple[np.ndarray, np.ndarray]:
+    """The parts' edge points in one table, and where each part's start. The last start is the end."""
+    starts = np.array([0, *accumulate(len(part.edges) for part in parts)])
+    return np.concatenate([part.edges for part in parts]), starts
 
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -17,7 +17,7 @@ import numpy as np
 from logoseek.indexer.matcher import DISTANCE, EVIDENCE, SIMILARITY, Matcher, pair_kernel
 from logoseek.indexer.part import Part, resize
 from logoseek.runtime.jit import barrier, shared
-from logoseek.runtime.kernel import Block, Kernel, f32
+from logoseek.runtime.kernel import Block, Kernel, f32, strided
 
 INK_CELLS, COLOUR_CELLS = 16, 7
 INK_AT = 2
@@ -78,7 +78,7 @@ def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, 
     _overlay(block, query[COLOUR_AT:], mark[COLOUR_AT:], COLOUR_CELLS, 3, back, reals[LIGHTNESS:])
     barrier()
     for side in (reals[0:], reals[MARK:]):
-        for cell in range(block.lane, INK_PLANE, block.lanes):
+        for cell in strided(block, INK_PLANE):
             side[DETAIL + cell] = 0
             if 0 < cell % INK_CELLS < INK_CELLS - 1 and INK_CELLS <= cell < INK_PLANE - INK_CELLS:
                 around = side[cell - 1] + side[cell + 1] + side[cell - INK_CELLS] + side[cell + INK_CELLS]
@@ -111,7 +111,7 @@ def _report(reals: Any, out: Any) -> None:
 def _overlay(block: Block, query: Any, mark: Any, cells: int, channels: int, back: tuple, out: Any) -> None:
     """Write the query's thumbnail, resampled onto the mark's cells, and the mark's, a plane for each channel."""
     zero, half, one, side = f32(0), f32(0.5), f32(1), f32(cells)
-    for cell in range(block.lane, cells * cells, block.lanes):
+    for cell in strided(block, cells * cells):
         u, v = (f32(cell % cells) + half) / side - half, (f32(cell // cells) + half) / side - half
         x = (back[0] * u + back[1] * v + back[2] + half) * side - half
         y = (back[3] * u + back[4] * v + back[5] + half) * side - half

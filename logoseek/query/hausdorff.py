@@ -16,7 +16,7 @@ from logoseek.indexer.options import PAPER_SIDE, QUICK_SIDE, check_choices, chec
 from logoseek.indexer.part import Part
 from logoseek.indexer.tensor import GRADIENTS, structure_tensor
 from logoseek.runtime.jit import barrier, shared
-from logoseek.runtime.kernel import Block, Kernel
+from logoseek.runtime.kernel import Block, Kernel, strided
 
 MEASURES = ("covar", "census", "sad")
 DIRECTED = ("min", "max", "mean", "quantile")
@@ -133,7 +133,7 @@ def _apart(query: Any, i: int, mark: Any, j: int, transform: Any) -> Any:
 
 
 @shared
-def _stage(lane: int, lanes: int, source: Any, corner: int, mirrored: bool, options: Any, reals: Any) -> None:
+def _stage(block: Block, source: Any, corner: int, mirrored: bool, options: Any, reals: Any) -> None:
     """Copy a patch into the template twice over, so that every turn and scale of it is one unbroken slice.
 
     The mask is 0 on the rings at each end, which a change of scale would slide off the other patch.
@@ -149,9 +149,9 @@ def _stage(lane: int, lanes: int, source: Any, corner: int, mirrored: bool, opti
                 total, squares = total + sample, squares + sample * sample
         count = angles * (rings - 2 * scales)
         mean = np.float32(total) / np.float32(count)
-        if lane == 0:
+        if block.lane == 0:
             reals[_VARIANCE] = np.float32(squares * count - total * total) / np.float32(count)
-    for row in range(lane, 2 * angles + 1, lanes):
+    for row in strided(block, 2 * angles + 1):
         angle = row if row < angles else row - angles if row < 2 * angles else 0
         angle = angles - angle if mirrored and angle > 0 else angle
         for ring in range(rings):
@@ -238,11 +238,11 @@ def _count(features: Any) -> int:
 
 
 @shared
-def _rank(lane: int, lanes: int, first: int, count: int, slot: int, options: Any, reals: Any) -> None:
+def _rank(block: Block, first: int, count: int, slot: int, options: Any, reals: Any) -> None:
     """Put the two distances on either side of the quantile in `slot` and the next."""
     below = int(options[_QUANTILE] * np.float32(count - 1))
-    for i in range(first + lane, first + count, lanes):
-        rank = 0
+    for n in strided(block, count):
+        i, rank = first + n, 0
         for j in range(first, first + count):
             rank += 1 if reals[j] < reals[i] or (reals[j] == reals[i] and j < i) else 0
         if rank == below:
@@ -270,7 +270,7 @@ def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, 
     found = _TEMPLATE + 2 * (2 * int(options[_ANGLES]) + 1) * int(options[_RINGS])
     for point in range(in_query + in_mark):
         source, corner = (query, point) if point < in_query else (mark, point - in_query)
-        _stage(lane, lanes, source, corner, is_mirrored(transform), options, reals)
+        _stage(block, source, corner, is_mirrored(transform), options, reals)
         barrier()
         reals[_BESTS + lane] = _search(block, query, mark, point, transform, aligned, options)
         barrier()
@@ -281,7 +281,7 @@ def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, 
             reals[found + point] = least
     barrier()
     for side in range(2):
-        _rank(lane, lanes, found + side * in_query, in_mark if side else in_query, _RANKED + 2 * side, options, reals)
+        _rank(block, found + side * in_query, in_mark if side else in_query, _RANKED + 2 * side, options, reals)
     barrier()
     if lane == 0:
         there = _directed(found, in_query, int(_RANKED), options, reals)

@@ -16,7 +16,7 @@ from logoseek.indexer.normalise import normalise
 from logoseek.indexer.options import PAPER_SIDE, QUICK_SIDE, check_choices, check_ranges
 from logoseek.indexer.part import Part
 from logoseek.runtime.jit import barrier, shared
-from logoseek.runtime.kernel import Block, Kernel
+from logoseek.runtime.kernel import Block, Kernel, strided
 
 FIXED_RANGES = (0.25, 8.0, 20.0, 1.0, 3.0, 25.0, 25.0)
 """Where the features stop growing when no collection sets their ranges. Few components of real marks go further."""
@@ -114,7 +114,7 @@ def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, 
     ways = np.float32(1) + options[_BOTH_WAYS]
     forward = int(query[0])
     count = forward + int(mark[0] * options[_BOTH_WAYS])
-    for i in range(block.lane, count, block.lanes):
+    for i in strided(block, count):
         if i < forward:
             block.reals[i] = _nearest(query, i, mark, options) / (query[0] * ways)
         else:

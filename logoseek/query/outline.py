@@ -20,8 +20,8 @@ from logoseek.query.kernels.outline_evidence import EVIDENCE_COUNT
 from logoseek.runtime.kernel import Kernel
 
 EFFORTS = {
-    "quick": np.array([3, 32, 64, 6, 0.09, 0.04], np.float32),
-    "full": np.array([5, arithmetic.MOST_ROUND_POINTS, features.POINTS, 10, 0.06, 0.02], np.float32),
+    "quick": np.array([3, 32, 96, 48, 6, 0.09, 0.04], np.float32),
+    "full": np.array([5, arithmetic.MOST_ROUND_POINTS, features.POINTS, features.POINTS, 10, 0.06, 0.02], np.float32),
 }
 """The kernel's options for each effort."""
 MICROSECONDS = {"quick": 12, "full": 60}

@@ -3,7 +3,7 @@
 A kernel's body is a `shared` function, `body(item, block, *arguments)`, which is called for each item of a batch. On
 CUDA a block of threads works on the item. Each thread is one of the block's lanes, they share its scratch arrays, and
 they wait for each other at `barrier()`. On the CPU a block has one lane. So a body splits its loops as
-`range(lane, n, lanes)`, and reads what another lane wrote only after a barrier, which every lane must reach.
+`strided(block, n)`, and reads what another lane wrote only after a barrier, which every lane must reach.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import overload
 
 from logoseek.runtime.jit import compiled, shared
 from logoseek.runtime.threads import spread
@@ -37,6 +38,18 @@ class Block(NamedTuple):
     lanes: Any
     reals: Any
     ints: Any
+
+
+@shared
+def strided(block: Block, count: int) -> range:
+    """This lane's share of `range(count)`."""
+    return range(block.lane, count, block.lanes)
+
+
+@overload(strided, target="cpu", jit_options={"forceinline": True}, strict=False)
+def _one_lane_takes_all(block: Any, count: Any) -> Callable[..., range]:
+    """The mask bounds the loop, so that LLVM drops its checks for negative indices and can vectorise it."""
+    return lambda block, count: range(count & 0x7FFFFFFF)
 
 
 @shared

@@ -59,13 +59,13 @@ def extent(at, mass):
     return 0.7 * (box.min(0) + box.max(0)) / 2 + 0.3 * mean, 0.7 * np.ptp(box, axis=0) + 0.3 * 3.3 * spread
 
 
-def partners(query, mark, count):
+def partners(query, mark, count, targets=None):
     """The first points of each set with their nearest in the other, by place and by direction modulo 180°."""
     places = [each.at @ [1, 1j] for each in (query, mark)]
     directions = [ANGLE_REACH * (each.normals @ [1, 1j]) ** 2 for each in (query, mark)]
     apart = np.abs(np.subtract.outer(*places)) ** 2 + np.abs(np.subtract.outer(*directions)) ** 2
     own = np.arange(count)
-    return np.append(own, apart.argmin(0)[:count]), np.append(apart.argmin(1)[:count], own)
+    return np.append(own, apart[:targets].argmin(0)[:count]), np.append(apart[:, :targets].argmin(1)[:count], own)
 
 
 def offsets(query, mark):
@@ -77,12 +77,12 @@ def offsets(query, mark):
 
 def align(source, mark, start, options):
     """The (10, 2) warp after rounds of reweighted, damped least squares; and the mean weight of the first round."""
-    rounds, count, _, most_terms = options[:4].astype(int)
+    rounds, count, targets, _, most_terms = options[:5].astype(int)
     warp, fits = start.copy(), []
-    for number, tolerance in enumerate(np.geomspace(*options[4:], rounds)):
+    for number, tolerance in enumerate(np.geomspace(*options[5:], rounds)):
         terms = min(most_terms, [3, 6, 6, 10][min(number, 3)])
         moved = source.warped(warp)
-        q, m = partners(moved, mark, count)
+        q, m = partners(moved, mark, count, targets)
         normal, gap, slip, cosine = offsets(moved[q], mark[m])
         miss = gap**2 + 0.1 * slip**2 + 0.004 * (1 - cosine**2)
         weight = np.minimum(source.mass[q], mark.mass[m]) / (1 + miss / tolerance**2)
@@ -144,7 +144,7 @@ def compare(query_row, mark_row, pose, aligned, options):
         shift = to_middle - scale * middle
     warp, first_fit = align(source, mark, np.vstack([shift, linear.T * scale, np.zeros((7, 2))]), options)
 
-    count, moved = int(options[2]), source.warped(warp)
+    count, moved = int(options[3]), source.warped(warp)
     q, m = partners(moved, mark, count)
     _, gap, slip, cosine = offsets(moved[q], mark[m])
     length = np.exp(max(query_row[stored.LENGTH_AT], mark_row[stored.LENGTH_AT]) / stored.LENGTH_LEVELS)

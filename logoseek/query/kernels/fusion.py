@@ -10,7 +10,7 @@ from typing import Any
 
 from logoseek.indexer.matcher import DISTANCE, LOG_ODDS, MARK, QUERY, SIMILARITY
 from logoseek.runtime.jit import barrier, shared
-from logoseek.runtime.kernel import Block, Kernel, f32
+from logoseek.runtime.kernel import Block, Kernel, f32, strided
 
 RULES = ("product", "sum", "adaptive")
 PRODUCT, SUM, ADAPTIVE = range(3)
@@ -69,13 +69,13 @@ def by_judge(
     if pairs[item, MARK] < 0:
         return
     row, inputs, outputs = values[item], block.reals[:WIDEST_LAYER], block.reals[WIDEST_LAYER:]
-    for n in range(block.lane, widths[0], block.lanes):
+    for n in strided(block, widths[0]):
         inputs[n] = math.sqrt(max(row[members[n] + DISTANCE], f32(0))) if n < judged else row[evidence[n - judged]]
     start = 0
     for layer in range(1, len(widths)):
         barrier()
         count = widths[layer - 1]
-        for unit in range(block.lane, widths[layer], block.lanes):
+        for unit in strided(block, widths[layer]):
             own = parameters[start + unit * (count + 1) :]
             total = own[count]
             for n in range(count):

@@ -42,13 +42,13 @@ from logoseek.query.kernels.outline_evidence import (
     conclude,
 )
 from logoseek.runtime.jit import barrier, shared
-from logoseek.runtime.kernel import Block, f32
+from logoseek.runtime.kernel import Block, f32, strided
 
 ONE, HALF, ZERO = f32(1), f32(0.5), f32(0)
 
-# Options: the number of rounds, the points that each round and the last pass use, the polynomial's terms, and the
-# tolerance of the first and last rounds.
-ROUNDS, ROUND_POINTS, FINAL_POINTS, TERMS, FIRST_TOLERANCE, LAST_TOLERANCE = range(6)
+# Options: the number of rounds; the points that seek a partner in a round, and those that they choose among; the points
+# that seek one in the last pass; the polynomial's terms; and the tolerance of the first and last rounds.
+ROUNDS, ROUND_POINTS, ROUND_TARGETS, FINAL_POINTS, TERMS, FIRST_TOLERANCE, LAST_TOLERANCE = range(7)
 MOST_TERMS, MOST_ROUND_POINTS = 10, 96
 UNKNOWNS = 2 * MOST_TERMS
 ANGLE_REACH = f32(0.075)
@@ -64,8 +64,9 @@ ROWS = 3 * SET
 """In a round, the least-squares problem with a plane for each unknown. In the last pass, a plane for each measure."""
 ROW, MEASURE_ROW = 2 * MOST_ROUND_POINTS, 2 * POINTS
 SIDE = UNKNOWNS + 1
-NORMAL = ROWS + max((SIDE + 1) * ROW, (QUARTERS + 1) * MEASURE_ROW)
-WARP = NORMAL + SIDE * SIDE
+RESIDUALS, WEIGHTS = ROWS + UNKNOWNS * ROW, ROWS + SIDE * ROW
+NORMAL = max(WEIGHTS + ROW, ROWS + (QUARTERS + 1) * MEASURE_ROW)
+WARP = NORMAL + SIDE * (SIDE + 1)
 START = WARP + UNKNOWNS
 TOTALS = START + UNKNOWNS
 REALS = TOTALS + 2 * SUMS
@@ -76,35 +77,36 @@ INTS = 2 * PARTNERS
 
 @shared
 def compare(block: Block, query: Any, mark: Any, pose: Any, aligned: bool, options: Any, out: Any) -> None:
-    lane, lanes, reals, ints = block
+    lane, _, reals, ints = block
     rounds, count, first_fit = int(options[ROUNDS]), 0, ZERO
     scale = _mark_scale(mark) / f32(255)
-    _unpack(lane, lanes, query, reals[SOURCE:], ONE / f32(query[WIDTH_AT]), ONE / f32(query[HEIGHT_AT]))
-    _unpack(lane, lanes, mark, reals[MARK:], scale, scale)
+    _unpack(block, query, reals[SOURCE:], ONE / f32(query[WIDTH_AT]), ONE / f32(query[HEIGHT_AT]))
+    _unpack(block, mark, reals[MARK:], scale, scale)
     barrier()
     if lane == 0:
         _start(query, mark, pose, aligned, reals)
     for number in range(rounds + 1):
         count = int(options[FINAL_POINTS] if number == rounds else options[ROUND_POINTS])
+        targets = POINTS if number == rounds else int(options[ROUND_TARGETS])
         barrier()
-        _warp(lane, lanes, reals)
+        _warp(block, targets, reals)
         barrier()
-        _find_nearest(lane, lanes, count, reals, ints)
+        _find_nearest(block, count, targets, reals, ints)
         barrier()
         if number < rounds:
             terms, progress = _terms(number, int(options[TERMS])), f32(number) / f32(max(1, rounds - 1))
             tolerance = options[FIRST_TOLERANCE] * (options[LAST_TOLERANCE] / options[FIRST_TOLERANCE]) ** progress
-            _linearise(lane, lanes, count, terms, tolerance, reals, ints)
+            _linearise(block, count, tolerance, reals, ints)
             barrier()
-            _accumulate(lane, lanes, count, 2 * terms, reals)
+            _accumulate(block, count, terms, reals)
             barrier()
             if lane == 0:
                 if number == 0:
-                    first_fit = _total(reals[ROWS + SIDE * ROW :], 2 * count) / f32(2 * count)
+                    first_fit = _total(reals[WEIGHTS:], 2 * count) / f32(2 * count)
                 _solve(terms, f32(count), reals)
-    _measure(lane, lanes, count, query, mark, reals, ints)
+    _measure(block, count, query, mark, reals, ints)
     barrier()
-    _add_up(lane, lanes, count, reals)
+    _add_up(block, count, reals)
     barrier()
     if lane == 0:
         transform = out[EVIDENCE + EVIDENCE_COUNT :]
@@ -132,11 +134,10 @@ def _total(values: Any, count: int) -> float:
 
 
 @shared
-def _unpack(lane: int, lanes: int, row: Any, points: Any, across: float, down: float) -> None:
+def _unpack(block: Block, row: Any, points: Any, across: float, down: float) -> None:
     """Read a row's points, scaled on each axis. Normals are those of the scaled outline."""
     width, height = f32(row[WIDTH_AT]) * across * f32(OVERHANG / 256), f32(row[HEIGHT_AT]) * down * f32(OVERHANG / 256)
-    for k in range((POINTS - lane + lanes - 1) // lanes):
-        n = lane + k * lanes
+    for n in strided(block, POINTS):
         x, y = (f32(row[X_AT + n]) - f32(127.5)) * width, (f32(row[Y_AT + n]) - f32(127.5)) * height
         angle = f32(row[ANGLE_AT + n]) * f32(1 / 128)
         cos, sin = _sine(angle + HALF if angle < f32(1.5) else angle - f32(1.5)), _sine(angle)
@@ -222,11 +223,10 @@ def _evaluate(coefficients: tuple[float, ...], x: float, y: float) -> tuple[floa
 
 
 @shared
-def _warp(lane: int, lanes: int, reals: Any) -> None:
+def _warp(block: Block, count: int, reals: Any) -> None:
     across, down = _coefficients(reals[WARP:]), _coefficients(reals[WARP + 1 :])
     sign = ONE if across[1] * down[2] >= down[1] * across[2] else -ONE
-    for k in range((POINTS - lane + lanes - 1) // lanes):
-        n = lane + k * lanes
+    for n in strided(block, count):
         x, y, nx, ny = reals[SOURCE + X + n], reals[SOURCE + Y + n], reals[SOURCE + NX + n], reals[SOURCE + NY + n]
         u, ux, uy = _evaluate(across, x, y)
         v, vx, vy = _evaluate(down, x, y)
@@ -235,48 +235,29 @@ def _warp(lane: int, lanes: int, reals: Any) -> None:
 
 
 @shared
-def _find_nearest(lane: int, lanes: int, count: int, reals: Any, ints: Any) -> None:
-    """Pair the first `count` points of each set with their nearest in the other. Two seek at once, to share loads."""
-    for n in range(2 * lane, 2 * count, 2 * lanes):
+def _find_nearest(block: Block, count: int, targets: int, reals: Any, ints: Any) -> None:
+    """Pair the first `count` points of each set with their nearest among the first `targets` of the other."""
+    for n in strided(block, 2 * count):
         forward = n < count
         own = n if forward else n - count
         these, others = (reals[own:], reals[MARK:]) if forward else (reals[MARK + own :], reals[0:])
-        one, two = _seeker(these, 0), _seeker(these, 1)
-        first = second = np.int32(0x7FFFFFFF)
-        for m in range(POINTS):
-            first, second = min(first, _key(one, others, m)), min(second, _key(two, others, m))
-        own_at, other_at = (n, PARTNERS + n) if forward else (PARTNERS + n, n)
-        ints[own_at], ints[own_at + 1] = own, own + 1
-        ints[other_at], ints[other_at + 1] = min(first & 255, POINTS - 1), min(second & 255, POINTS - 1)
+        x, y, cos, sin = f32(-2) * these[X], f32(-2) * these[Y], f32(-2) * these[COS2], f32(-2) * these[SIN2]
+        norm, least = these[NORM] + f32(1e-4), np.int32(0x7FFFFFFF)
+        for m in range(targets):
+            gap = others[NORM + m] + norm + x * others[X + m] + y * others[Y + m]
+            gap += cos * others[COS2 + m] + sin * others[SIN2 + m]
+            # A positive float sorts like its bits, so the index rides in the lowest eight and one minimum finds both.
+            least = min(least, np.int32(np.int32(f32(gap).view(np.int32) & ~255) | np.int32(m)))
+        ints[n if forward else PARTNERS + n] = own
+        ints[PARTNERS + n if forward else n] = min(least & 255, targets - 1)
 
 
 @shared
-def _seeker(points: Any, n: int) -> tuple[float, ...]:
-    x, y, cos, sin = points[X + n], points[Y + n], points[COS2 + n], points[SIN2 + n]
-    return f32(-2) * x, f32(-2) * y, f32(-2) * cos, f32(-2) * sin, points[NORM + n] + f32(1e-4)
-
-
-@shared
-def _key(seeker: tuple[float, ...], others: Any, m: int) -> Any:
-    """A positive float sorts like its bits, so the index rides in the lowest eight and one minimum finds both."""
-    x, y, cos, sin, norm = seeker
-    gap = (
-        others[NORM + m]
-        + norm
-        + x * others[X + m]
-        + y * others[Y + m]
-        + cos * others[COS2 + m]
-        + sin * others[SIN2 + m]
-    )
-    return np.int32(np.int32(f32(gap).view(np.int32) & ~255) | np.int32(m))
-
-
-@shared
-def _offsets(reals: Any, q: int, m: int) -> tuple[float, float, float, float, float]:
+def _offsets(reals: Any, q: Any, m: Any) -> tuple[float, float, float, float, float]:
     """The mean normal of two points, their gap along it and across it, and the cosine between their normals."""
     qx, qy, mx, my = reals[NX + q], reals[NY + q], reals[MARK + NX + m], reals[MARK + NY + m]
     cosine = qx * mx + qy * my
-    sign = ONE if cosine >= ZERO else -ONE
+    sign = f32(math.copysign(ONE, cosine))
     nx, ny = HALF * (mx + sign * qx), HALF * (my + sign * qy)
     dx, dy = reals[MARK + X + m] - reals[X + q], reals[MARK + Y + m] - reals[Y + q]
     return nx, ny, dx * nx + dy * ny, dx * ny - dy * nx, cosine
@@ -290,33 +271,45 @@ def _closeness(gap: float, tolerance: float) -> float:
 
 
 @shared
-def _linearise(lane: int, lanes: int, count: int, terms: int, tolerance: float, reals: Any, ints: Any) -> None:
-    """Write each pair's row of the weighted least-squares problem: its derivatives, then its residual."""
-    for n in range(lane, 2 * count, lanes):
-        q, m = ints[n], ints[PARTNERS + n]
+def _linearise(block: Block, count: int, tolerance: float, reals: Any, ints: Any) -> None:
+    """Write each pair's row of the weighted least-squares problem: its derivatives, its residual and its weight."""
+    for n in strided(block, 2 * count):
+        q, m = ints[n] & 255, ints[PARTNERS + n] & 255
         nx, ny, gap, slip, cosine = _offsets(reals, q, m)
         miss = gap * gap + f32(0.1) * slip * slip + f32(0.004) * (ONE - cosine * cosine)
         root = tolerance * tolerance / (tolerance * tolerance + miss) * min(reals[MASS + q], reals[MARK + MASS + m])
-        basis = _basis(reals[SOURCE + X + q], reals[SOURCE + Y + q])
-        for term in range(MOST_TERMS):
-            if term < terms:
-                reals[ROWS + 2 * term * ROW + n] = root * nx * basis[term]
-                reals[ROWS + (2 * term + 1) * ROW + n] = root * ny * basis[term]
-        reals[ROWS + 2 * terms * ROW + n] = root * gap
-        reals[ROWS + SIDE * ROW + n] = root * root
+        reals[ROWS + n], reals[ROWS + ROW + n], reals[RESIDUALS + n] = root * nx, root * ny, root * gap
+        reals[ROWS + 2 * ROW + n], reals[ROWS + 3 * ROW + n] = reals[SOURCE + X + q], reals[SOURCE + Y + q]
+        reals[WEIGHTS + n] = root * root
+    for n in strided(block, 2 * count):  # Apart from the lookups above, so that it vectorises.
+        nx, ny = reals[ROWS + n], reals[ROWS + ROW + n]
+        _, x, y, xx, xy, yy, xxx, xxy, xyy, yyy = _basis(reals[ROWS + 2 * ROW + n], reals[ROWS + 3 * ROW + n])
+        _derive(reals, n, nx, ny, 1, x, y, xx)
+        _derive(reals, n, nx, ny, 4, xy, yy, xxx)
+        _derive(reals, n, nx, ny, 7, xxy, xyy, yyy)
 
 
 @shared
-def _accumulate(lane: int, lanes: int, count: int, unknowns: int, reals: Any) -> None:
-    """The lower triangle of the normal equations, with the right-hand side as its last row."""
-    for entry in range(lane, (unknowns + 1) * unknowns, lanes):
-        i, j = np.uint32(entry) // np.uint32(unknowns), np.uint32(entry) % np.uint32(unknowns)
+def _derive(reals: Any, n: int, nx: float, ny: float, term: int, a: float, b: float, c: float) -> None:
+    """A pair's derivatives in the six unknowns of three successive terms."""
+    at = ROWS + 2 * term * ROW + n
+    reals[at], reals[at + 2 * ROW], reals[at + 4 * ROW] = nx * a, nx * b, nx * c
+    reals[at + ROW], reals[at + 3 * ROW], reals[at + 5 * ROW] = ny * a, ny * b, ny * c
+
+
+@shared
+def _accumulate(block: Block, count: int, terms: int, reals: Any) -> None:
+    """The lower triangle of the normal equations, two rows by two columns at a time, and last the right-hand side."""
+    for entry in strided(block, (terms + 1) * terms):
+        i, j = 2 * np.int64(np.uint32(entry) // np.uint32(terms)), 2 * np.int64(np.uint32(entry) % np.uint32(terms))
         if j <= i:
-            left, right = reals[ROWS + i * ROW :], reals[ROWS + j * ROW :]
-            total = ZERO
+            left, right = reals[ROWS + i * ROW if i < 2 * terms else RESIDUALS :], reals[ROWS + j * ROW :]
+            a = b = c = d = ZERO
             for n in range(2 * count):
-                total += left[n] * right[n]
-            reals[NORMAL + i * SIDE + j] = total
+                a, b = a + left[n] * right[n], b + left[n] * right[ROW + n]
+                c, d = c + left[ROW + n] * right[n], d + left[ROW + n] * right[ROW + n]
+            corner = reals[NORMAL + i * SIDE + j :]
+            corner[0], corner[1], corner[SIDE], corner[SIDE + 1] = a, b, c, d
 
 
 @shared
@@ -329,24 +322,25 @@ def _solve(terms: int, count: float, reals: Any) -> None:
         matrix[i * SIDE + i] += damping
         right[i] += damping * (reals[START + i] - reals[WARP + i])
     for j in range(unknowns):
-        pivot = ONE
+        pivot, upper = ONE, matrix[j * SIDE :]
         for i in range(j, unknowns + 1):
-            total = matrix[i * SIDE + j]
+            lower = matrix[i * SIDE :]
+            total = lower[j]
             for k in range(j):
-                total -= matrix[np.uint32(i * SIDE + k)] * matrix[np.uint32(j * SIDE + k)]
+                total -= lower[k] * upper[k]
             if i == j:
                 pivot = ONE / f32(math.sqrt(max(total, f32(1e-9))))
-            matrix[i * SIDE + j] = total * pivot
+            lower[j] = total * pivot
     for i in range(unknowns - 1, -1, -1):
-        total = right[i]
-        for k in range(i + 1, unknowns):
-            total -= matrix[np.uint32(k * SIDE + i)] * right[np.uint32(k)]
-        right[i] = total / matrix[i * SIDE + i]
-        reals[WARP + i] += right[i]
+        lower = matrix[i * SIDE :]
+        step = right[i] / lower[i]
+        for k in range(i):
+            right[k] -= lower[k] * step
+        reals[WARP + i] += step
 
 
 @shared
-def _measure(lane: int, lanes: int, count: int, query: Any, mark: Any, reals: Any, ints: Any) -> None:
+def _measure(block: Block, count: int, query: Any, mark: Any, reals: Any, ints: Any) -> None:
     """Write each point's share of every measure. Slip along an edge is free up to the spacing of the points."""
     length = f32(math.exp(f32(max(query[LENGTH_AT], mark[LENGTH_AT])) / f32(LENGTH_LEVELS)))
     spacing = f32(0.7) * length / f32(POINTS)
@@ -354,37 +348,39 @@ def _measure(lane: int, lanes: int, count: int, query: Any, mark: Any, reals: An
     half_height = _mark_scale(mark) * f32(mark[HEIGHT_AT]) / f32(510) + MEDIUM
     warp = reals[WARP:]
     inverse = ONE / max(abs(warp[2] * warp[5] - warp[3] * warp[4]), f32(1e-6))
-    for n in range(lane, 2 * count, lanes):
-        q, m = ints[n], ints[PARTNERS + n]
+    rows, row = reals[ROWS:], MEASURE_ROW
+    for n in strided(block, 2 * count):
+        q, m = ints[n] & 255, ints[PARTNERS + n] & 255
         _, _, gap, slip, cosine = _offsets(reals, q, m)
-        slip = max(abs(slip) - spacing, ZERO)
-        gap = gap * gap + HALF * slip * slip
         if n < count:
             weight, bend = reals[MASS + q], f32(query[WEIGHT_AT + q] & 15)
             x, y = reals[SOURCE + X + q], reals[SOURCE + Y + q]
-            inside = abs(reals[X + q]) < half_width and abs(reals[Y + q]) < half_height
+            inside = (abs(reals[X + q]) < half_width) & (abs(reals[Y + q]) < half_height)
         else:
             weight, bend = reals[MARK + MASS + m], f32(mark[WEIGHT_AT + m] & 15)
             x, y = reals[MARK + X + m], reals[MARK + Y + m]
             u, v = x - warp[0], y - warp[1]
             inside = max(abs(warp[5] * u - warp[4] * v), abs(warp[2] * v - warp[3] * u)) * inverse < f32(0.52)
-        parallel = cosine * cosine
+        rows[WEIGHT * row + n], rows[INSIDE * row + n], rows[BENT * row + n] = weight, weight * f32(inside), bend
+        rows[QUARTERS * row + n] = f32(x > ZERO) + f32(2) * f32(y > ZERO)
+        rows[FIT_FINE * row + n], rows[FIT_MEDIUM * row + n], rows[POLARITY * row + n] = gap, slip, cosine
+    for n in strided(block, 2 * count):  # The loop above left the offsets where their measures go.
+        gap, slip = rows[FIT_FINE * row + n], max(abs(rows[FIT_MEDIUM * row + n]) - spacing, ZERO)
+        weight, cosine, bend = rows[WEIGHT * row + n], rows[POLARITY * row + n], rows[BENT * row + n] * f32(1 / 15)
+        gap, parallel = gap * gap + HALF * slip * slip, cosine * cosine
         fine = weight * parallel * parallel * _closeness(gap, f32(2) * FINE * FINE)
         medium = weight * parallel * _closeness(gap, f32(2) * MEDIUM * MEDIUM)
         coarse = weight * parallel * _closeness(gap, f32(2) * COARSE * COARSE)
-        bend *= f32(1 / 15)
-        rows, row = reals[ROWS + n :], MEASURE_ROW
-        rows[FIT_FINE * row], rows[FIT_MEDIUM * row], rows[FIT_COARSE * row] = fine, medium, coarse
-        rows[BEND_FINE * row], rows[BEND_COARSE * row], rows[BENT * row] = bend * fine, bend * coarse, bend * weight
-        rows[POLARITY * row], rows[INSIDE * row] = medium * cosine, weight if inside else ZERO
-        rows[WEIGHT * row], rows[PARALLEL * row] = weight, weight * parallel
-        rows[QUARTERS * row] = (x > ZERO) + 2 * (y > ZERO)
+        rows[FIT_FINE * row + n], rows[FIT_MEDIUM * row + n], rows[FIT_COARSE * row + n] = fine, medium, coarse
+        rows[BEND_FINE * row + n], rows[BEND_COARSE * row + n] = bend * fine, bend * coarse
+        rows[BENT * row + n], rows[POLARITY * row + n] = bend * weight, medium * cosine
+        rows[PARALLEL * row + n] = weight * parallel
 
 
 @shared
-def _add_up(lane: int, lanes: int, count: int, reals: Any) -> None:
+def _add_up(block: Block, count: int, reals: Any) -> None:
     """Each direction's mean of every measure, then of the fit and the weight within each quarter of the part."""
-    for n in range(lane, 2 * SUMS, lanes):
+    for n in strided(block, 2 * SUMS):
         rows, which = reals[ROWS + n // SUMS * count :], n % SUMS
         if which < QUARTERS:
             total = _total(rows[which * MEASURE_ROW :], count)

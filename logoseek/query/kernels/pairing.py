@@ -13,7 +13,7 @@ from logoseek.indexer.matcher import MARK, MARK_PART, PROBE, QUERY, QUERY_PART
 from logoseek.indexer.parts import MARK_PARTS, QUERY_PARTS
 from logoseek.indexer.poses import POSES, TURNS
 from logoseek.runtime.jit import barrier, shared
-from logoseek.runtime.kernel import Block, Kernel, f32
+from logoseek.runtime.kernel import Block, Kernel, f32, strided
 
 POSE_AT, IDENTITY_AT, MARK_BOX_AT, SCORES_AT = 0, 6, 12, 16
 """How a row of values begins: the pose as a transform, the identity transform, and the box of the mark's part."""
@@ -39,7 +39,7 @@ def nearest_pairings(item: int, block: Block, tables: tuple, probes: Any, layout
     parts = min(mark_starts[mark + 1] - mark_starts[mark], MARK_PARTS) if mark >= 0 else 0
     for part in range(parts):
         row = layouts[mark_starts[mark] + part]
-        for probe in range(block.lane, tried, block.lanes):
+        for probe in strided(block, tried):
             distance = costs[DISTANCES + part * tried + probe] = squared_distance(
                 probes[first_probe + probe], row, len(row)
             )

@@ -9,7 +9,7 @@ from typing import Any
 
 from logoseek.indexer.matcher import MARK
 from logoseek.runtime.jit import barrier, shared
-from logoseek.runtime.kernel import Block, Kernel, f32
+from logoseek.runtime.kernel import Block, Kernel, f32, strided
 
 MOST_LOOKUPS = 64
 EXHAUSTED = f32(1e30)
@@ -80,9 +80,9 @@ def best_pairs(
     A query's pairs lie together, and within them each mark's. `order` is scratch, with a column for each mark.
     """
     pairs, values = scored
-    lane, lanes, own = block.lane, block.lanes, order[query]
+    own = order[query]
     marks, pairings, keep = len(own), len(pairs) // order.size, len(kept_pairs) // len(order)
-    for mark in range(lane, marks, lanes):
+    for mark in strided(block, marks):
         own[mark] = -1
         for pair in range((query * marks + mark) * pairings, (query * marks + mark + 1) * pairings):
             if pairs[pair, MARK] >= 0 and values[pair, score_at] >= floor and _beats(scored, score_at, pair, own[mark]):
@@ -92,7 +92,7 @@ def best_pairs(
         gap, mask = size // 2, size - 1
         while gap:
             barrier()
-            for low in range(lane, marks, lanes):
+            for low in strided(block, marks):
                 high = low ^ mask
                 if low < high < marks and own[high] >= 0 and _beats(scored, score_at, own[high], own[low]):
                     own[low], own[high] = own[high], own[low]
@@ -102,9 +102,9 @@ def best_pairs(
     barrier()
     for place in range(keep):
         source, target = own[place], query * keep + place
-        for column in range(lane, pairs.shape[1], lanes):
+        for column in strided(block, pairs.shape[1]):
             kept_pairs[target, column] = pairs[source, column] if source >= 0 else -1
-        for column in range(lane, values.shape[1] if source >= 0 else 0, lanes):
+        for column in strided(block, values.shape[1] if source >= 0 else 0):
             kept_values[target, column] = values[source, column]
 
 
