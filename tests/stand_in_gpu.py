@@ -30,6 +30,7 @@ def unwrapped(value):
 
 class StandInGpu(Device):
     name = "cuda"
+    compute = CPU.run
 
     def __init__(self):
         self.waits = self.uploaded = self.launches = self.busy_seconds = 0
@@ -75,7 +76,7 @@ class StandInGpu(Device):
         with self.busy():
             self.launches += 1
             self.launched[kernel] = arguments = unwrapped(arguments)
-            CPU.run(kernel, items, *arguments)
+            self.compute(kernel, items, *arguments)
 
     def allocate(self, shape, dtype):
         self.kept.add(array := self.empty(shape, dtype))

@@ -1,32 +1,67 @@
-"""An NVIDIA GPU as a device that runs kernels. The only module that imports numba.cuda."""
+"""An NVIDIA GPU as a device that runs kernels.
+
+Numba compiles. Allocations, copies and launches go straight to the driver, which spares the host Numba's checks on
+every array.
+"""
 
 from __future__ import annotations
 
 import math
 import threading
-import warnings
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
-import numba
-import numba.cuda
 import numpy as np
-from numba.extending import overload
+from cuda.bindings import driver
+from cuda.core import LaunchConfig, Stream, launch
 
-from logoseek.runtime.jit import barrier, shared
-from logoseek.runtime.kernel import Array, Block, Device, Kernel, source_digest
+from logoseek.runtime.cuda_kernel import compiled, cuda
+from logoseek.runtime.jit import shared
+from logoseek.runtime.kernel import Array, Block, Device, Kernel
 
-cuda: Any = numba.cuda
-SIMULATED = bool(numba.config.ENABLE_CUDASIM)  # type: ignore[attr-defined]
 WORKSPACE_BYTES, STAGING_BYTES, ALIGNMENT = 128 << 20, 16 << 20, 256
 KEPT_CONSTANTS = 1024
 
-warnings.filterwarnings("ignore", message=".*Grid size .* will likely result in GPU under-utilization")
 
-if not SIMULATED:
-    overload(barrier, target="cuda")(lambda: lambda: cuda.syncthreads())
+class DeviceArray:
+    """A C-ordered array in the GPU's memory."""
+
+    __slots__ = ("__weakref__", "address", "dtype", "parameters", "shape", "size")
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, address: int) -> None:
+        self.shape, self.dtype, self.address = tuple(map(int, shape)), dtype, address
+        self.size = math.prod(self.shape)
+        strides = [dtype.itemsize * math.prod(self.shape[axis + 1 :]) for axis in range(len(shape))]
+        self.parameters = (0, 0, self.size, dtype.itemsize, address, *self.shape, *strides)
+        """As Numba's kernels take an array. The first two are pointers that only the CPU uses."""
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+
+def flatten(arguments: tuple, parameters: list) -> tuple:
+    """Append the arguments to a launch's parameters, and return a key for their types."""
+    types: list[Any] = []
+    for value in arguments:
+        if isinstance(value, DeviceArray):
+            parameters += value.parameters
+            types.append((value.dtype, len(value.shape)))
+        elif isinstance(value, tuple):
+            types.append(flatten(value, parameters))
+        else:
+            parameters.append(value)
+            types.append(type(value))
+    return tuple(types)
+
+
+def specimen(value: Any) -> Any:
+    """A value on the host that Numba gives the same type."""
+    if isinstance(value, DeviceArray):
+        return np.empty((0,) * len(value.shape), value.dtype)
+    return tuple(map(specimen, value)) if isinstance(value, tuple) else value
 
 
 class _Arena:
@@ -52,20 +87,27 @@ class Cuda(Device):
     def __init__(self) -> None:
         if not cuda.is_available():
             raise RuntimeError("no GPU is visible")
-        self._stream = cuda.legacy_default_stream()
-        self._workspace = _Arena(self.allocate((0 if SIMULATED else WORKSPACE_BYTES,), np.uint8))
-        self._staging = _Arena(cuda.pinned_array(STAGING_BYTES, np.uint8))
-        self._start = 0 if SIMULATED else self.address(self._workspace.memory)
+        self._gpu = cuda.gpus[0]  # FAISS uses the first too, whichever the calling program has made current.
+        self._context = self._gpu.get_primary_context()
+        self._kernels: dict[tuple[Kernel, tuple], Any] = {}
+        self._constants = lru_cache(KEPT_CONSTANTS)(
+            lambda data, dtype, shape: self.hold(np.ndarray(shape, dtype, data))
+        )
+        self._dropped: list[int] = []
         self._lock = threading.RLock()
         self._sessions = 0
+        with self._current():
+            self._workspace = _Arena(self.allocate((WORKSPACE_BYTES,), np.uint8))
+            self._staging = _Arena(cuda.pinned_array(STAGING_BYTES, np.uint8))
+            self._stream = Stream.from_handle(driver.CU_STREAM_LEGACY)
         with self.session():
-            self.run(Kernel(_set_to_one), 1, trial := self.upload(np.zeros(1, np.float32)))
-            if self.download(trial)[0][0] != 1:
+            self.run(Kernel(_trial), 2, (True, 0.5, -3), table := self.upload(np.ones((2, 3), np.float32)))
+            if self.download(table)[0].tolist() != [[1, 1, -2.5]] * 2:
                 raise RuntimeError("a test kernel gave the wrong answer")
 
     @contextmanager
     def session(self) -> Iterator[None]:
-        with self._lock:
+        with self._lock, self._current():
             self._sessions += 1
             try:
                 yield
@@ -73,40 +115,57 @@ class Cuda(Device):
                 self._sessions -= 1
                 if not self._sessions:
                     self._workspace.used = 0
+                    self.release()
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """Never raises, since a failed GPU's tables are dropped in a session. The next call reports the failure."""
+        _, before = driver.cuCtxGetCurrent()
+        driver.cuCtxSetCurrent(self._context.handle)
+        try:
+            yield
+        finally:
+            if before is not None:
+                driver.cuCtxSetCurrent(before)
 
     def upload(self, array: np.ndarray) -> Array:
         """From page-locked memory, so that the host need not wait for the copy."""
         staged, target = self._staged(array.shape, array.dtype), self.empty(array.shape, array.dtype)
         staged[...] = array
-        target.copy_to_device(staged, stream=self._stream)
+        self.write(target, 0, staged)
         return target
 
     def constant(self, array: np.ndarray) -> Array:
-        return _constant(array.tobytes(), array.dtype, array.shape)
+        return self._constants(array.tobytes(), array.dtype, array.shape)
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        dtype = np.dtype(dtype)
-        start = self._workspace.take(math.prod(shape) * dtype.itemsize)
-        if start is None or SIMULATED:
-            return self.allocate(shape, dtype)
-        interface = {"shape": shape, "typestr": dtype.str, "data": (self._start + start, False), "version": 3}
-        return cuda.from_cuda_array_interface(interface, owner=self._workspace.memory)
+        dtype, memory = np.dtype(dtype), self._workspace.memory
+        start = self._workspace.take(int(math.prod(shape)) * dtype.itemsize)
+        return self.allocate(shape, dtype) if start is None else DeviceArray(shape, dtype, memory.address + start)
 
     def download(self, *arrays: Array) -> list[np.ndarray]:
-        staged = [self._staged(tuple(array.shape), array.dtype) for array in arrays]
+        staged = [self._staged(array.shape, array.dtype) for array in arrays]
         for array, target in zip(arrays, staged, strict=True):
-            array.copy_to_host(target, stream=self._stream)
-        self._stream.synchronize()
+            if array.size:
+                _check(driver.cuMemcpyDtoHAsync(target.ctypes.data, array.address, target.nbytes, self._stream.handle))
+        self._stream.sync()
         self._staging.used = 0
         return [np.array(target) for target in staged]
 
     def run(self, kernel: Kernel, items: int, *arguments: Any) -> None:
         if items:
-            _compiled(kernel)[items, kernel.lanes, self._stream](arguments)
+            parameters: list[Any] = []
+            key = kernel, flatten(arguments, parameters)
+            function = self._kernels.get(key) or self._kernels.setdefault(key, compiled(kernel, specimen(arguments)))
+            launch(self._stream, LaunchConfig(grid=int(items), block=kernel.lanes), function.kernel, *parameters)
 
     def allocate(self, shape: tuple[int, ...], dtype: Any) -> Array:
         """An array that outlives the session."""
-        return cuda.device_array(shape, dtype)
+        self.release()
+        dtype = np.dtype(dtype)
+        address = int(*_check(driver.cuMemAlloc(max(1, int(math.prod(shape)) * dtype.itemsize))))
+        weakref.finalize(array := DeviceArray(shape, dtype, address), self._dropped.append, address)
+        return array
 
     def hold(self, array: np.ndarray) -> Array:
         """A copy that outlives the session."""
@@ -114,24 +173,28 @@ class Cuda(Device):
         return copy
 
     def write(self, target: Array, start: int, rows: np.ndarray) -> None:
-        if len(rows):
-            target[start : start + len(rows)].copy_to_device(np.array(rows), stream=self._stream)
+        """Unless the rows are page-locked, the driver has read them by the time that this returns."""
+        if (rows.dtype, rows.shape[1:]) != (target.dtype, target.shape[1:]) or start + len(rows) > len(target):
+            raise ValueError("the rows do not fit the array")
+        if rows.size:
+            rows, address = np.ascontiguousarray(rows), target.address + int(start) * (rows.nbytes // len(rows))
+            _check(driver.cuMemcpyHtoDAsync(address, rows.ctypes.data, rows.nbytes, self._stream.handle))
 
     def address(self, array: Array) -> int:
-        return array.__cuda_array_interface__["data"][0]
+        return array.address
 
     def free_bytes(self) -> int:
-        return cuda.current_context().get_memory_info()[0]
+        return _check(driver.cuMemGetInfo())[0]
 
     def release(self) -> None:
-        """Give the memory of dropped arrays back to the driver now. Numba would wait until there are more of them."""
-        with self._lock:
-            if not SIMULATED:
-                cuda.current_context().deallocations.clear()
+        """Free the arrays that have been dropped, once no kernel can be using them. Call it within a session."""
+        while self._dropped:
+            address = self._dropped.pop()
+            driver.cuStreamSynchronize(self._stream.handle)
+            driver.cuMemFree(address)
 
     def model(self) -> str:
-        name = cuda.get_current_device().name
-        return name.decode() if isinstance(name, bytes) else name
+        return self._gpu.name
 
     def _staged(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         start = self._staging.take(math.prod(shape) * dtype.itemsize)
@@ -139,33 +202,13 @@ class Cuda(Device):
 
 
 @shared
-def _set_to_one(item: int, block: Block, array: Any) -> None:
-    array[item] = 1
+def _trial(item: int, block: Block, scalars: tuple, table: Any) -> None:
+    """Takes each kind of argument, so that a change in how Numba passes them shows before any search."""
+    table[item, table.shape[1] - 1] = scalars[1] + scalars[2] if scalars[0] else 0
 
 
-@lru_cache(KEPT_CONSTANTS)
-def _constant(data: bytes, dtype: np.dtype, shape: tuple[int, ...]) -> Array:
-    return cuda.to_device(np.frombuffer(data, dtype).reshape(shape).copy())
-
-
-def entry(kernel: Kernel) -> Callable[..., None]:
-    """The kernel as a function for `cuda.jit`, with a block for each item."""
-    body, caller, real_count, int_count = kernel.body, kernel.caller, kernel.reals, kernel.ints
-    digest = source_digest(body, caller)
-
-    def run(arguments: tuple) -> None:
-        reals = cuda.shared.array(real_count, np.float32)
-        ints = cuda.shared.array(int_count, np.int32)
-        lane, lanes = np.int64(cuda.threadIdx.x) + (digest & 0), np.int64(cuda.blockDim.x)
-        caller(body, np.int64(cuda.blockIdx.x), Block(lane, lanes, reals, ints), arguments)
-
-    run.__qualname__ = f"{body.__module__}.{body.__name__}".replace(".", "_")
-    return run
-
-
-@cache
-def _compiled(kernel: Kernel) -> Any:
-    try:
-        return cuda.jit(entry(kernel), cache=True, fastmath=True)
-    except RuntimeError:  # No folder for the cache is writable.
-        return cuda.jit(entry(kernel), fastmath=True)
+def _check(result: tuple) -> tuple:
+    """What a call to the driver returned, less its status."""
+    if result[0] != driver.CUresult.CUDA_SUCCESS:
+        raise RuntimeError(result[0].name)
+    return result[1:]

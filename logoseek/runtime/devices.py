@@ -79,7 +79,7 @@ def _start_gpu() -> Device | str:
 
         return Cuda()
     except Exception as error:
-        return f"{_cause(error)}; is the `cuda` extra installed?"
+        return _cause(error) + "; is the `cuda` extra installed?" * isinstance(error, ImportError)
 
 
 def _fail(name: str, cause: str, error: Exception | None = None) -> None:

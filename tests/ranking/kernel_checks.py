@@ -1,6 +1,7 @@
 """Checks of the CUDA kernels. The simulator is chosen when Numba is imported, so tests run this as a program."""
 
 import pickle
+import re
 import sys
 import tempfile
 from dataclasses import replace
@@ -21,7 +22,8 @@ from logoseek.query import hausdorff, negative
 from logoseek.query.outline import Outline
 from logoseek.query.rank import Cut
 from logoseek.runtime import devices
-from logoseek.store.vectors import engine
+from logoseek.runtime.jit import shared
+from logoseek.runtime.kernel import Kernel
 
 ARCHITECTURES = ("sm_75", "sm_80", "sm_90")
 SIMULATED_LANES = 3
@@ -47,15 +49,15 @@ def on_both_devices(member, count, aligned):
 
 def simulated_gpu():
     """Numba's simulator, in place of a GPU. It runs each lane as a thread of Python's."""
-    from logoseek.runtime.cuda import Cuda
+    from stand_in_gpu import StandInGpu
 
-    class Simulated(Cuda):
-        def run(self, kernel, *rest):
-            super().run(replace(kernel, lanes=min(kernel.lanes, SIMULATED_LANES)), *rest)
+    from logoseek.runtime.cuda_kernel import cuda, entry
 
-    gpu = Simulated()
-    devices._start_gpu, engine.has_gpu = lambda: gpu, lambda: False
-    return gpu
+    class Simulated(StandInGpu):
+        def compute(self, kernel, items, *arguments):
+            cuda.jit(entry(kernel))[items, min(kernel.lanes, SIMULATED_LANES)](arguments)
+
+    return Simulated().install(setattr)
 
 
 def simulate_lanes():
@@ -97,11 +99,11 @@ def link(file):
     import numba.cuda.dispatcher
     from cuda.bindings import nvjitlink
 
-    from logoseek.runtime import cuda
+    from logoseek.runtime.cuda_kernel import entry
 
     def compiled(kernel, arguments):
         options = {"cc": (7, 5), "fastmath": True, "output": "ltoir", "device": False, "abi": "numba"}
-        return bytes(numba.cuda.compile(cuda.entry(kernel), (numba.typeof(arguments),), **options)[0])
+        return bytes(numba.cuda.compile(entry(kernel), (numba.typeof(arguments),), **options)[0])
 
     def linked(code, architecture):
         linker = nvjitlink.create(2, [f"-arch={architecture}", "-lto"])
@@ -124,5 +126,32 @@ def link(file):
         linked(too_large, ARCHITECTURES[0])
 
 
+def parameters():
+    """A launch passes as many values, of the same sizes, as the compiled kernel declares."""
+    import numba.cuda.dispatcher
+
+    from logoseek.runtime.cuda import DeviceArray, flatten, specimen
+    from logoseek.runtime.cuda_kernel import entry
+
+    @shared
+    def body(item, block, table, options, row):
+        table[item, 1, 2] = row[options[1]] if options[0] else options[2][0]
+
+    table, row = np.empty((2, 3, 5), np.float32), np.empty(7, np.uint16)
+    first, last = (DeviceArray(array.shape, array.dtype, 4096) for array in (table, row))
+    arguments, passed = (first, (True, 3, (0.5, np.float32(2))), last), []
+    flatten(arguments, passed)
+    assert passed[:11] == [0, 0, table.size, table.itemsize, 4096, *table.shape, *table.strides]
+    assert numba.typeof(specimen(arguments)) == numba.typeof((table, arguments[1], row))
+
+    numba.cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(7, 5))
+    options = {"cc": (7, 5), "device": False, "abi": "numba"}
+    ptx = numba.cuda.compile(entry(Kernel(body)), (numba.typeof(specimen(arguments)),), **options)[0]
+    declared = re.findall(r"\.param \.[a-z](\d+)", re.search(r"\.entry [^)]*", ptx)[0])
+    assert [int(bits) // 8 for bits in declared] == [np.array(value).itemsize for value in passed]
+
+
 if __name__ == "__main__":
-    {"lanes": simulate_lanes, "search": simulate_search, "link": link}[sys.argv[1]](*sys.argv[2:])
+    sys.path.append(str(Path(__file__).parent.parent))
+    checks = {"lanes": simulate_lanes, "search": simulate_search, "link": link, "parameters": parameters}
+    checks[sys.argv[1]](*sys.argv[2:])

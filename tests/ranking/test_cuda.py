@@ -22,6 +22,10 @@ from logoseek.query.negative import Negative
 from logoseek.query.presets import PRESETS
 from logoseek.store.vectors import neighbours
 
+needs_compiler = pytest.mark.skipif(
+    not os.environ.get("CI") and not importlib.util.find_spec("numba_cuda"), reason="no cuda extra"
+)
+
 
 def check(*arguments, **environment):
     command = [sys.executable, kernel_checks.__file__, *arguments]
@@ -37,7 +41,12 @@ def test_several_lanes_pair_sort_and_judge_rightly_in_the_simulator():
     check("lanes", NUMBA_ENABLE_CUDASIM="1")
 
 
-@pytest.mark.skipif(not os.environ.get("CI") and not importlib.util.find_spec("numba_cuda"), reason="no cuda extra")
+@needs_compiler
+def test_a_launch_passes_what_numbas_kernels_take():
+    check("parameters")
+
+
+@needs_compiler
 def test_every_kernel_links_for_every_gpu(gpu, small_index_copy, small_paths, tmp_path):
     """Each is compiled for the arguments that searches gave it, and with the most scratch that its options allow."""
     largest = Hausdorff(corners=33, tiles=10, angles=64, rings=16).kernel, Negative(components=2048).kernel
