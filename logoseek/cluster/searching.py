@@ -32,7 +32,7 @@ from logoseek.runtime.kernel import CPU
 from logoseek.store.cache import ResultCache
 from logoseek.store.vectors import neighbours
 from logoseek.store.vectors.engine import Neighbours
-from logoseek.where import UnknownField
+from logoseek.where import UnknownField, field_meant
 
 UNCOUNTED_HITS = 100
 """A search for more first asks how many marks there are, so that a huge k takes no more memory than they do."""
@@ -142,10 +142,10 @@ class _Search:
         )
         fields = {field for survey in surveys for field in survey.fields}
         for condition in request.conditions:
-            if condition.field not in fields:
+            if (field := field_meant(condition.field, fields.__contains__)) not in fields:
                 raise UnknownField.among(condition.field, fields)
             if all(condition in survey.faults for survey in surveys):
-                raise next(survey.faults[condition] for survey in surveys if condition.field in survey.fields)
+                raise next(survey.faults[condition] for survey in surveys if field in survey.fields)
         if request.group_by is not None and request.group_by not in fields:
             raise UnknownField.among(request.group_by, fields)
         self.available = sum(survey.count for survey in surveys)

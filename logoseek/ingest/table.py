@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import io
 import itertools
 import json
@@ -17,6 +16,7 @@ from typing import Any
 from logoseek.errors import UsageError
 from logoseek.ingest import grid
 from logoseek.ingest.columns import KINDS, Reader, code, column_reader
+from logoseek.where.values import field_name
 
 FILE_FIELDS = (
     *("file", "filename", "filepath", "path", "imagefile", "imagefilename", "imagepath", "logofile", "logopath"),
@@ -43,13 +43,6 @@ class Row:
 class Table:
     path: Path
     rows: list[Row]
-
-
-@functools.lru_cache(maxsize=1024)
-def field_name(header: str) -> str:
-    """`Reg. No` becomes `reg_no`, so that a filter needs no quotes and does not depend on a header's spelling."""
-    text = unicodedata.normalize("NFC", header).lower()
-    return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split())
 
 
 def read_table(

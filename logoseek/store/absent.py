@@ -45,9 +45,9 @@ def sentences(*shards: Sequence[Absent]) -> list[str]:
     return found[:VALUES_SHOWN] + [f"no mark has {more:,} more of the filter's values"] * (more > 0)
 
 
-def absent_values(snapshot: Snapshot, column: Column, values: Sequence[str]) -> list[Absent]:
+def absent_values(snapshot: Snapshot, column: Column, field: str, values: Sequence[str]) -> list[Absent]:
     return [
-        Absent(column.field, value, _nearest(snapshot, column, value) if place < VALUES_SHOWN else ())
+        Absent(field, value, _nearest(snapshot, column, value) if place < VALUES_SHOWN else ())
         for place, value in enumerate(values)
     ]
 

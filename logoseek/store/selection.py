@@ -12,7 +12,7 @@ from logoseek.store.absent import Absent, absent_values
 from logoseek.store.column import Column, has_wildcard
 from logoseek.store.forks import no_fork
 from logoseek.store.snapshot import Snapshot
-from logoseek.where import AnyOf, Condition, UnknownField
+from logoseek.where import AnyOf, Condition, UnknownField, field_meant
 
 KEPT_FILTERS = 8
 KEPT_FIELDS = 8
@@ -99,15 +99,16 @@ class _Generation:
         if found is None:
             found = []
             for condition in (condition for condition in conditions if isinstance(condition, AnyOf)):
-                if not snapshot.has_field(condition.field):
+                if not snapshot.has_field(field_meant(condition.field, snapshot.has_field)):
                     found += [Absent(condition.field, value) for value in condition.values]
                 elif values := self._column(snapshot, condition).lacking(condition.values):
-                    found += absent_values(snapshot, self._column(snapshot, condition, texts=True), values)
+                    column = self._column(snapshot, condition, texts=True)
+                    found += absent_values(snapshot, column, condition.field, values)
         _keep(self._absent, conditions, found, KEPT_FILTERS)
         return list(found)
 
     def _column(self, snapshot: Snapshot, condition: Condition, *, texts: bool = False) -> Column:
-        field = condition.field
+        field = field_meant(condition.field, snapshot.has_field)
         texts = texts or (isinstance(condition, AnyOf) and any(map(has_wildcard, condition.values)))
         column = self._columns.pop(field, None)
         if column is None or (texts and not column.has_texts):

@@ -5,13 +5,13 @@ from __future__ import annotations
 import csv
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 from logoseek.errors import UsageError
-from logoseek.where.values import Kind, Span, spans, spelled, split_at_commas
+from logoseek.where.values import Kind, Span, field_name, spans, spelled, split_at_commas
 
 Where = Mapping[str, Any]
 
@@ -55,6 +55,11 @@ class Between:
 
 
 Condition = AnyOf | Between
+
+
+def field_meant(typed: str, is_known: Callable[[str], bool]) -> str:
+    """A filter may name a field by its table's header, `Reg. No` for `reg_no`, unless that is a field itself."""
+    return field_name(typed) if not is_known(typed) and is_known(field_name(typed)) else typed
 
 
 def conditions(where: Where | None) -> tuple[Condition, ...]:

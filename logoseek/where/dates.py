@@ -22,6 +22,22 @@ _FORMS = [
     )
 ]
 _COMPACT = re.compile(r"(?P<year>(?:1[6-9]|2[01])\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)")
+_PERIODS = [
+    re.compile(form, re.IGNORECASE | re.ASCII)
+    for form in (
+        r"(?P<year>[12]\d{3})(?:[-/](?P<month>0[1-9]|1[0-2]))?",
+        r"(?P<month>0?[1-9]|1[0-2])/(?P<year>[12]\d{3})",
+        rf"{_MONTH}[- ](?P<year>[12]\d{{3}})",
+    )
+]
+
+
+def year_and_month(text: str) -> tuple[int, int] | None:
+    """Of 2015-07, 7/2015 or July 2015. The month of a bare year is 0."""
+    for form in _PERIODS:
+        if match := form.fullmatch(text):
+            return int(match["year"]), _month_number(match["month"] or "0")
+    return None
 
 
 def date_parts(text: str, *, compact: bool = False) -> dict[str, str] | None:
@@ -53,12 +69,16 @@ def iso_date(parts: dict[str, str], order: str | None, field: str) -> str:
         raise ValueError(f"may have the day or the month first; pass --column {field}=dmy or --column {field}=mdy")
     else:
         day, month = (parts["second"], parts["first"]) if order == "mdy" else (parts["first"], parts["second"])
-    month_number = int(month) if month.isdigit() else [name[:3] for name in MONTHS].index(month[:3].lower()) + 1
     try:
-        moment = datetime.datetime.combine(datetime.date(int(parts["year"]), month_number, int(day)), _time(parts))
+        date = datetime.date(int(parts["year"]), _month_number(month), int(day))
+        moment = datetime.datetime.combine(date, _time(parts))
     except ValueError:
         raise ValueError(f"is not a date in the calendar; correct it, {keep}") from None
     return moment.isoformat().removesuffix("T00:00:00")
+
+
+def _month_number(month: str) -> int:
+    return int(month) if month.isdigit() else [name[:3] for name in MONTHS].index(month[:3].lower()) + 1
 
 
 def _time(parts: dict[str, str]) -> datetime.time:

@@ -9,20 +9,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, time
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from logoseek.where.dates import date_parts, day_order, iso_date
+from logoseek.where.dates import date_parts, day_order, iso_date, year_and_month
 
 DAY = 86_400
 LONGEST_DATE = 48
 
+_PLAIN = str.maketrans("\u0131\u2018\u2019\u201c\u201d", "i''\"\"")
 _NUMBER = re.compile(
     r"(?:[$€£¥₹] ?)?([+-]?)(?=\.?\d)([1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.(\d*))?(e[+-]?\d+)?(?: ?[$€£¥₹])?", re.ASCII
 )
 _DOTTED_CODE = re.compile(r"\d\d?(?:\.\d\d?){2,}", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[t ]\d\d)", re.ASCII | re.IGNORECASE)
 _MAYBE_DATE = re.compile(r"\d\D+\d{4}|^\d{4}[-/.]\d\d?[-/.]", re.ASCII)
-_YEAR_OR_MONTH = re.compile(r"([12]\d{3})(?:-(0[1-9]|1[0-2]))?", re.ASCII)
 _COMPACT_DATE = re.compile(r"([12]\d{3})(\d\d)(\d\d)", re.ASCII)
 
 _CODE = r"\d\d?(?:\.\d\d?)*"
@@ -70,14 +71,21 @@ class Span(NamedTuple):
     high: float
 
 
+@lru_cache(maxsize=1024)
+def field_name(header: str) -> str:
+    """`Reg. No` becomes `reg_no`, so that a filter needs no quotes and does not depend on a header's spelling."""
+    text = unicodedata.normalize("NFC", header).lower()
+    return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split())
+
+
 def spelled(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def fold(text: str) -> str:
-    """Text without its differences of case, spacing and Unicode form. The Turkish i's fold to the plain one."""
+    """Text without its differences of case, spacing and Unicode form. Turkish i's and curly quotes become plain."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i").replace("\u0131", "i")
+        text = unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i").translate(_PLAIN)
     return " ".join(text.lower().split())
 
 
@@ -123,8 +131,8 @@ def spans(text: str) -> list[Span]:
     """Each number or period that a text can stand for: 2015 is a number or a year, and 01/02/2015 one of two days."""
     text, value = fold(text), Value.of(text)
     found = [Span(Kind.NUMBER, value.order, value.order)] if value.kind is Kind.NUMBER else []
-    if period := _YEAR_OR_MONTH.fullmatch(text):
-        year, first, last = int(period[1]), int(period[2] or 1), int(period[2] or 12)
+    if period := year_and_month(text):
+        year, first, last = period[0], period[1] or 1, period[1] or 12
         start, end = datetime(year, first, 1), datetime(year + last // 12, last % 12 + 1, 1)
         return [*found, _period(_seconds(start), _seconds(end))]
     for moment in _moments("-".join(compact.groups()) if (compact := _COMPACT_DATE.fullmatch(text)) else text):

@@ -137,6 +137,9 @@ AS_TYPED = [
     ("filed", DATES, {"=24 jul 2015": "a", "=20150724": "a", "=2015/7/24": "a", "=31/12/2015": "b", "=2015": "ab"}),
     ("filed", DATES, {"=03/04/2014": "d", "=2001-02-13": "e", "=2015-*": "ab", "=2015-12": "b", "=Pending": "f"}),
     ("filed", DATES, {">=2015": "abc", ">2015": "c", "<=2015": "abde", "<2015": "de", ">24/07/2015": "bc"}),
+    ("filed", DATES, {"=Jul 2015": "a", "=7/2015": "a", "=2015/12": "b", ">July 2015": "bc", "<=04/2014": "de"}),
+    ("ref", ["07/2015", "7/2015", "Feb 2001"], {"=07/2015": "a", "=feb 2001": "c"}),
+    ("owner", ["O\u2019Neil", "O'Neil", "ONeil"], {"=o'neil": "ab", "=O\u2019N*": "ab"}),
     ("year", [2014, "2015", "2015-06-01"], {">=2015": "bc", "=2015": "bc", "<2015": "a"}),
 ]
 
@@ -145,6 +148,17 @@ AS_TYPED = [
 def test_filters_match_as_people_type(tmp_path, field, values, expected):
     store = column_of(tmp_path, field, values)
     assert {term: ids_passing(store, parse_where([field + term])) for term in expected} == expected
+
+
+def test_a_field_may_be_named_by_its_header(tmp_path):
+    store = column_of(tmp_path, "reg_no", ["7", "8"])
+    assert [ids_passing(store, parse_where([term])) for term in ("Reg. No=7", "REG_NO!=7")] == ["a", "b"]
+    with Index.open(tmp_path) as index:
+        assert index.filter_warnings({"Reg. No": [7, 9]}) == [
+            "no mark has the value '9' in 'Reg. No'; the nearest are '8', '7'"
+        ]
+    with pytest.raises(UnknownField, match="the field 'Reg'"):
+        ids_passing(store, {"Reg": 7})
 
 
 @pytest.mark.parametrize("values", [COUNTRIES, OWNERS, CLASSES, VIENNA, DATES, [[1.5, True], ["a, b", "2001-02-03"]]])
