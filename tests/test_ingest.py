@@ -188,6 +188,13 @@ def test_a_file_that_the_library_added_by_its_path_stays_one_mark(index, pngs):
     assert {mark.id: mark.meta for mark in index.marks()} == {id: {"class": 9}, "logos/sub/b.png": {}}
 
 
+def test_one_file_finds_the_mark_that_the_library_added_through_a_linked_folder(index, pngs, tmp_path):
+    Path("link").symlink_to("logos")
+    index.add_many([NewMark(png, str(number)) for number, png in enumerate(pngs[2:])], jobs=0)
+    assert index.add("link/a.png") == str(tmp_path / "link/a.png")
+    assert counts(add(index, "logos/a.png")) == (0, 0, 1, 0)
+
+
 def test_marks_that_the_library_added_follow_their_content_too(index, pngs):
     a, b = index.add("logos/a.png", meta={"class": 9}), index.add("logos/sub/b.png")
     Path("logos/a.png").rename("logos/sub/c.png")
@@ -580,13 +587,7 @@ def test_adding_one_file_does_not_list_the_index(index, put, monkeypatch):
     for name in "cde":
         put(f"logos/{name}.png", 2)
     add(index, "logos")
-    stored = list(index.marks())
-
-    def marks_from(paths, digests):
-        return [mark for mark in stored if mark.origin["path"] in paths or mark.origin["digest"] in digests]
-
     monkeypatch.setattr(index, "marks", None)
-    monkeypatch.setattr(index, "marks_from", marks_from)
     Path("logos/a.png").rename("logos/z.png")
     put("other/logos/c.png", 3)
     assert counts(add(index, "logos/z.png")) == counts(add(index, "logos/c.png")) == (0, 0, 1, 0)

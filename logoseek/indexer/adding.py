@@ -14,7 +14,7 @@ from logoseek.indexer.member import Member
 from logoseek.indexer.picture import sendable
 from logoseek.store.change import encode_details
 from logoseek.store.codec import from_json
-from logoseek.store.marks import Added, NewMark, Record, page_name
+from logoseek.store.marks import Added, NewMark, Record, page_name, resolved
 from logoseek.store.store import COMMIT_MARKS
 
 COMMIT_SECONDS = 0.5
@@ -57,18 +57,13 @@ def _task(item: Any) -> tuple[Any, tuple[Any, int] | None]:
     id, origin = mark.id, mark.origin
     try:
         if id is None:
-            path = _whole_path(mark.picture)
-            id = page_name(path, mark.page)
+            if not isinstance(mark.picture, str | os.PathLike):
+                raise UsageError("a picture that is not a path needs an id")
+            path = os.fsdecode(mark.picture)
+            id = page_name(os.path.abspath(path), mark.page)  # noqa: PTH100 - Path.absolute keeps ".."
             if origin is None:
-                origin = {"path": path, "page": mark.page}
+                origin = {"path": resolved(path), "page": mark.page}
         details = from_json(encode_details(id, {} if mark.meta is None else mark.meta, origin))
         return details, (sendable(mark.picture), mark.page)
     except LogoseekError as error:
         return Added("" if id is None else str(id), error), None
-
-
-def _whole_path(picture: Any) -> str:
-    """A relative path would name another file from another working folder."""
-    if not isinstance(picture, str | os.PathLike):
-        raise UsageError("a picture that is not a path needs an id")
-    return os.path.abspath(os.fsdecode(picture))  # noqa: PTH100 - Path.absolute keeps "..", resolve follows links

@@ -17,8 +17,8 @@ from logoseek.ingest.plan import Plan
 from logoseek.ingest.prune import prune_marks, refuse_unsafe_prune
 from logoseek.ingest.report import Notice, Report
 from logoseek.ingest.table import Row, Table, read_table
-from logoseek.ingest.walk import File, Listing, list_files, resolved
-from logoseek.store.marks import NewMark, Progress, no_progress, page_name
+from logoseek.ingest.walk import File, Listing, list_files
+from logoseek.store.marks import NewMark, Progress, no_progress, page_name, resolved
 
 LOCK_NAME = "add.lock"
 MARKS_A_FILE = 4
@@ -51,7 +51,7 @@ def add_files(
     with _one_at_a_time(index, report):
         listing = list_files(given, report, progress)
         ledger = Ledger(index, whole=prune or MARKS_A_FILE * len(listing.files) > len(index))
-        # `Index.add` records a path as its caller spelled it.
+        # In release 0.1.0, `Index.add` did not resolve the links in a path.
         ledger.load(
             paths=(path for file in listing.files.values() for path in {file.path, os.path.abspath(file.shown)})
         )

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 from logoseek.errors import UsageError
 from logoseek.ingest.report import Report
 from logoseek.ingest.table import Table
-from logoseek.ingest.walk import Listing, resolved
-from logoseek.store.marks import Progress, no_progress
+from logoseek.ingest.walk import Listing
+from logoseek.store.marks import Progress, no_progress, resolved
 from logoseek.words import counted
 
 if TYPE_CHECKING:

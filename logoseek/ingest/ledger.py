@@ -9,11 +9,9 @@ from functools import lru_cache
 from typing import Any
 
 from logoseek.index import Index
-from logoseek.ingest.walk import File, resolved
-from logoseek.store.marks import Mark, page_name
-
-READER_VERSION = 1
-"""Raise this when a decoder starts to read some file differently. `add` then reads every file again, once."""
+from logoseek.indexer.decode import READER_VERSION
+from logoseek.ingest.walk import File
+from logoseek.store.marks import Mark, page_name, resolved
 
 
 @dataclass(slots=True, eq=False)

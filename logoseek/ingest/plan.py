@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from logoseek.errors import LogoseekError, UsageError
+from logoseek.indexer.decode import READER_VERSION
 from logoseek.ingest.fingerprints import Fingerprints
 from logoseek.ingest.ids import Ids, RowsById, merge_rows, own_marks, source
-from logoseek.ingest.ledger import READER_VERSION, Entry, Ledger
+from logoseek.ingest.ledger import Entry, Ledger
 from logoseek.ingest.pages import count_pages
 from logoseek.ingest.report import Report
 from logoseek.ingest.table import Row

@@ -13,7 +13,7 @@ from functools import cached_property
 from logoseek.indexer.decode import MAX_BYTES, is_picture
 from logoseek.ingest.report import Report
 from logoseek.store import is_index
-from logoseek.store.marks import Progress, no_progress
+from logoseek.store.marks import Progress, no_progress, resolved
 
 HOUSEKEEPING = {".git", ".hg", ".svn", ".Trash", ".Trashes", "__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 
@@ -68,12 +68,6 @@ def is_gone(path: str) -> bool:
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
-
-
-def resolved(path: str) -> str:
-    """The form of `File.path`. A link to a file keeps its own name, which is the one that people know."""
-    folder, name = os.path.split(path)
-    return os.path.join(os.path.realpath(folder), name)
 
 
 def walk(paths: Iterable[str | os.PathLike[str]], report: Report, *, progress: Progress = no_progress) -> Listing:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from itertools import compress, islice
 from pathlib import Path
@@ -96,11 +96,6 @@ class Change(Snapshot):
                 del merged[column]
                 self.head.complete.pop(column, None)
             self._put_record(number, merged, self.picture(number), append=False)
-
-    def drop_features(self, number: int, columns: Collection[str]) -> None:
-        """Take columns from a mark. A mark that is gone, or has none of them, is not rewritten."""
-        if self._get("details", codec.number_key(number)) and any(name in columns for name in self.features(number)):
-            self.add_features(number, {}, columns.__contains__)
 
     def upgrade(self, progress: Progress) -> None:
         """Bring format 1 up to date: rebuild the filters' tables from the details, and list the origins."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,12 @@ Progress = Callable[[str, int, int], None]
 
 def no_progress(task: str, done: int, total: int) -> None:
     pass
+
+
+def resolved(path: str) -> str:
+    """A path as an origin holds it. A link to a file keeps its own name, which is the one that people know."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)  # noqa: PTH118 - pathlib is slow for a million files
 
 
 def page_name(name: str, page: int) -> str:

@@ -62,14 +62,3 @@ def test_check_finds_a_lookup_that_is_out_of_step(tmp_path):
     with filled_store(tmp_path).write() as change:
         change._delete("origins", codec.origin_keys(0, ORIGINS["a"])[0])
     assert problems(tmp_path)[0] == "the mark 'a' cannot be found by its id or its origin"
-
-
-def test_columns_can_be_dropped(tmp_path):
-    store = filled_store(tmp_path)
-    with store.write() as change:
-        change.remove("b")
-        for number in range(3):
-            change.drop_features(number, {"x", "z"})
-    with store.read() as snapshot:
-        assert [set(snapshot.features(number)) for number in (0, 2, 3)] == [{"y"}, {"y"}, {"x", "y"}]
-        assert (set(snapshot.head.complete), problems(tmp_path)) == ({"y"}, [])

@@ -23,6 +23,7 @@ from logoseek.indexer.decode.view import Crop, Decoded, look, page_number
 
 __all__ = [
     "MAX_BYTES",
+    "READER_VERSION",
     "Decoded",
     "Source",
     "decode",
@@ -35,6 +36,9 @@ __all__ = [
 
 Source = str | os.PathLike | bytes | BinaryIO | Image.Image | np.ndarray
 Result = TypeVar("Result")
+
+READER_VERSION = 1
+"""Raise this when a decoder starts to read some file differently. `add` then reads every file again, once."""
 
 ISOLATED = {"SVG", "PDF", "TIFF", "JPEG2000", "AVIF", "HEIF"}
 """Formats whose headers do not bound their cost, or whose decoders are large. They are only read in workers."""
