@@ -7,6 +7,7 @@ python benchmarks/gpu.py FOLDER --stand-in      # needs no GPU: the waits for th
 import argparse
 import pickle
 import runpy
+import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -137,7 +138,7 @@ def kernels(report, options):
 
 
 def host(report, options):
-    """The stand-in's busy time is what a GPU would do. The rest is the host's, less what the driver adds."""
+    """The stand-in's busy time is what a GPU would do. The rest of this thread's CPU time is the host's."""
     with open_index(options) as index:
         gpu = devices.choose("cuda")
         for size, most_waits, most_time in ((LARGEST_BATCH, 4, 0.2), (1, None, None)):
@@ -145,7 +146,9 @@ def host(report, options):
             figures = []
             for batch in batches(report, size):
                 gpu.waits = gpu.launches = gpu.busy_seconds = 0
-                taken = seconds(partial(index.search_described, batch, K))
+                began = time.thread_time()
+                index.search_described(batch, K)
+                taken = time.thread_time() - began
                 figures.append((gpu.waits, gpu.launches, 1000 * (taken - gpu.busy_seconds) / size))
             waits, launches, times = np.transpose(figures)
             note = f"the most in {len(figures)} batches; {launches.max():.0f} launches"

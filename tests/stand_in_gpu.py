@@ -52,9 +52,9 @@ class StandInGpu(Device):
 
     @contextmanager
     def busy(self):
-        began = time.perf_counter()
+        began = time.thread_time()
         yield
-        self.busy_seconds += time.perf_counter() - began
+        self.busy_seconds += time.thread_time() - began
 
     def upload(self, array):
         self.uploaded += array.nbytes

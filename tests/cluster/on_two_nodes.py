@@ -111,6 +111,7 @@ def narrow():
         {"where": {"class": 2}},
         {"where": {"class": {"not": 2}, "filed": {">=": "2005-01-01"}}},
         {"where": {"rare": 1}},
+        {"where": {"Rare": 1}},
         {"where": {"rare": {"not": 1}}},
         {"where": {"mixed": {">": 2}}},
         {"group_by": "owner"},
@@ -136,6 +137,7 @@ def test_a_batch_too_large_to_rank_at_once(sharded):
 
 def test_a_filter_that_nothing_passes(sharded):
     assert sharded.search(COPIED, where={"owner": "nobody"}) == []
+    assert "no mark has the value" in sharded.filter_warnings({"Rare": 5})[0]
 
 
 @pytest.mark.parametrize("options", [{"where": {"x": 1}}, {"where": {"owner": {">": 1}}}, {"group_by": "x"}, {"k": 0}])
@@ -249,7 +251,7 @@ def test_a_shard_without_its_folder_is_away_and_not_empty(sharded, one):
 @pytest.mark.parametrize("victim", ["actor", "node"])
 def test_a_kill_during_ingest_loses_nothing(nodes, sharded, one, victim, monkeypatch):
     monkeypatch.setattr(describing, "CHUNK_ITEMS", 4)
-    monkeypatch.setattr("logoseek.adding.COMMIT_MARKS", 8)
+    monkeypatch.setattr("logoseek.indexer.adding.COMMIT_MARKS", 8)
     ids, acknowledged = [f"late {n}" for n in range(64)], []
     restart = threading.Thread(target=nodes.start, args=["b"])
     for added in sharded.iter_add(NewMark(path, id) for path, id in zip(PATHS, ids, strict=False)):
