@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock, Mock, call, patch
 
 import numpy as np
 import pytest
@@ -151,7 +152,38 @@ def parameters():
     assert [int(bits) // 8 for bits in declared] == [np.array(value).itemsize for value in passed]
 
 
+def memory():
+    """On a mock driver: dropped arrays are freed after a wait, and a session opens on a GPU that has failed."""
+    from logoseek.runtime import cuda as module
+
+    done, lost = module.driver.CUresult.CUDA_SUCCESS, module.driver.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS
+    driver = module.driver = Mock(CUresult=module.driver.CUresult)
+    driver.cuCtxGetCurrent.return_value = done, "the caller's"
+    driver.cuMemAlloc.side_effect = [(done, 4096), (done, 8192), (done, 12288), (lost, None)]
+    module.cuda, module.Stream = MagicMock(), Mock()
+    with patch.multiple(module.Cuda, upload=Mock(), run=Mock(), download=lambda *_: [np.array([[1, 1, -2.5]] * 2)]):
+        gpu = module.Cuda()
+
+    with gpu.session():
+        kept = gpu.allocate((3,), np.int64)
+        gpu.allocate((0,), np.int64)
+        driver.reset_mock()
+    waited = call.cuStreamSynchronize(module.Stream.from_handle().handle)
+    assert driver.mock_calls == [waited, call.cuMemFree(12288), call.cuCtxSetCurrent("the caller's")]
+    assert kept.address == 8192
+
+    driver.cuCtxGetCurrent.return_value = lost, None
+    with gpu.session(), pytest.raises(RuntimeError, match="ILLEGAL_ADDRESS"):
+        gpu.allocate((3,), np.int64)
+
+
 if __name__ == "__main__":
     sys.path.append(str(Path(__file__).parent.parent))
-    checks = {"lanes": simulate_lanes, "search": simulate_search, "link": link, "parameters": parameters}
+    checks = {
+        "lanes": simulate_lanes,
+        "search": simulate_search,
+        "link": link,
+        "parameters": parameters,
+        "memory": memory,
+    }
     checks[sys.argv[1]](*sys.argv[2:])

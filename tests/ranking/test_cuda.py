@@ -47,6 +47,11 @@ def test_a_launch_passes_what_numbas_kernels_take():
 
 
 @needs_compiler
+def test_dropped_arrays_are_freed_and_a_failed_gpu_can_be_closed():
+    check("memory")
+
+
+@needs_compiler
 def test_every_kernel_links_for_every_gpu(gpu, small_index_copy, small_paths, tmp_path):
     """Each is compiled for the arguments that searches gave it, and with the most scratch that its options allow."""
     largest = Hausdorff(corners=33, tiles=10, angles=64, rings=16).kernel, Negative(components=2048).kernel
