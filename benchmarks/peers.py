@@ -73,13 +73,19 @@ class Sift:
     def search(self, paths, k):
         return on_every_core(partial(self._search, k=k, threads=cores() if len(paths) == 1 else 1), paths)
 
+    def grey(self, path):
+        return cv2.cvtColor(read(path), cv2.COLOR_RGB2GRAY)
+
     def _points(self, path):
-        grey = cv2.cvtColor(read(path), cv2.COLOR_RGB2GRAY)
+        grey = self.grey(path)
         scale = (self.SIDE - 2 * self.BORDER) / max(grey.shape)
         size = [max(1, round(length * scale)) for length in grey.shape[::-1]]
         grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
         grey = cv2.copyMakeBorder(grey, *[self.BORDER] * 4, cv2.BORDER_CONSTANT, value=255)
-        points, vectors = cv2.SIFT.create(self.POINTS).detectAndCompute(grey, None)
+        return self.root_sift(grey, self.POINTS)
+
+    def root_sift(self, grey, most):
+        points, vectors = cv2.SIFT.create(most).detectAndCompute(grey, None)
         if not points:
             return np.empty((0, 2), np.float32), np.empty((0, 128), np.float32)
         return cv2.KeyPoint.convert(points), np.sqrt(vectors / (vectors.sum(1, keepdims=True) + 1e-6))
@@ -89,6 +95,11 @@ class Sift:
         if not len(places):
             return []
         faiss.omp_set_num_threads(threads)
+        voted, votes, inliers = self.vote(places, vectors, max(k, self.VERIFIED))
+        return voted[np.argsort(-(votes + inliers))[:k]].tolist()
+
+    def vote(self, places, vectors, most):
+        """The marks with most votes, their votes as shares of the best's, and their inliers."""
         distances, rows = self._index.search(vectors, self.NEIGHBOURS)
         found = rows >= 0
         distances = np.where(found, distances, 0)
@@ -100,13 +111,13 @@ class Sift:
         marks, points, rows, weights = marks[nearest], points[nearest], rows[nearest], weights[nearest]
         voted, starts, counts = np.unique(marks, return_index=True, return_counts=True)
         votes = np.add.reduceat(weights, starts)
-        best = np.argsort(-votes)[: max(k, self.VERIFIED)]
-        scores = votes[best] / (votes.max() + 1e-6)
+        best = np.argsort(-votes)[:most]
+        inliers = np.zeros(len(best), int)
         for place, candidate in enumerate(best[: self.VERIFIED]):
             if counts[candidate] >= self.LEAST_MATCHES:
                 matches = slice(starts[candidate], starts[candidate] + counts[candidate])
-                scores[place] += self._inliers(places[points[matches]], rows[matches])
-        return voted[best[np.argsort(-scores)[:k]]].tolist()
+                inliers[place] = self._inliers(places[points[matches]], rows[matches])
+        return voted[best], votes[best] / (votes.max() + 1e-6), inliers
 
     def _inliers(self, places, rows):
         """Beyond the three that any affine map fits. Each of the mark's points counts once."""

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
     from logoseek.indexer.decode import Source
     from logoseek.query.ensemble import Ensemble
+    from logoseek.query.find.batch import Page
+    from logoseek.query.find.scan import Scan
     from logoseek.query.probe import Query
     from logoseek.query.request import Request
     from logoseek.query.search import Found, Searcher
@@ -119,6 +121,39 @@ class Index:
     def submit(self, query: Query, request: Request) -> Future[Found]:
         """Rank a described query on another thread, in one batch with any others that wait with the same options."""
         return self._searcher.submit(query, request)
+
+    def find(self, picture: Source, *, page: int = 0, **options: Any) -> list[Hit]:
+        """A hit for each place in a whole picture where a mark occurs, best first, with the place in `query_box`.
+
+        `options` are `preset`, `where`, `crop` and `min_score`, which by default lets only matches through.
+        """
+        from logoseek.query.find.scan import scan
+
+        return self.find_scanned(scan(picture, _find_request(options).crop, page), **options)
+
+    def find_many(
+        self, pictures: Iterable[Source | Page], *, jobs: int | None = None, **options: Any
+    ) -> list[list[Hit] | LogoseekError]:
+        """Find on every core. A picture that fails has its error for an answer."""
+        return list(self.iter_find(pictures, jobs=jobs, **options))
+
+    def iter_find(
+        self, pictures: Iterable[Source | Page], *, jobs: int | None = None, **options: Any
+    ) -> Iterator[list[Hit] | LogoseekError]:
+        """The lazy form of `find_many`. Wrong options raise at once."""
+        from logoseek.query.find.batch import iter_find
+
+        if jobs is not None and jobs < 0:
+            raise UsageError(f"jobs must not be negative, but is {jobs}")
+        self._searcher.find(request := _find_request(options), [])
+        return iter_find(self._searcher, several(pictures), request, jobs)
+
+    def find_scanned(self, scan: Scan, **options: Any) -> list[Hit]:
+        """Finish a find that `logoseek.query.find.scan.scan` began, perhaps in another process."""
+        from logoseek.query.find.finder import find_in
+
+        self._searcher.find(request := _find_request(options), [])
+        return find_in(self._searcher, scan, request)
 
     def compare(self, a: Source, b: Source, *, preset: Preset = "default") -> Comparison:
         from logoseek.query.compare import compare
@@ -278,6 +313,12 @@ def _request(k: int, options: dict[str, Any]) -> Request:
     from logoseek.query.request import Request
 
     return Request(k, **options)
+
+
+def _find_request(options: dict[str, Any]) -> Request:
+    from logoseek.query.find.finder import find_request
+
+    return find_request(options)
 
 
 def _ensemble(preset: Preset) -> Ensemble:

@@ -9,13 +9,14 @@ from typing import Annotated
 
 import typer
 
-from logoseek.cli import add, cluster, compare, demo, duplicates, evaluate, export, maintain, search, serve
+from logoseek.cli import add, cluster, compare, demo, duplicates, evaluate, export, find, maintain, search, serve
 from logoseek.cli.status import guarded
 
 COMMANDS: list[Callable[..., None]] = [
     demo.demo,
     add.add,
     search.search,
+    find.find,
     compare.compare,
     maintain.remove,
     maintain.info,

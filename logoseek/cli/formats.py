@@ -1,4 +1,4 @@
-"""The forms in which `search` prints its answers."""
+"""The forms in which `search` and `find` print their answers."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ DETAILS_WIDTH = 70
 CSV_COLUMNS = ("query", "rank", "id", "score", "verdict", "degrees", "mirrored", "query_box", "mark_box", "error")
 
 
-def write_table(answers: Iterable[Answer], index: Index) -> None:
+def write_table(answers: Iterable[Answer], index: Index, *, boxes: bool = False) -> None:
     gap = ""
     for answer in answers:
         if answer.error is not None:
@@ -28,11 +28,24 @@ def write_table(answers: Iterable[Answer], index: Index) -> None:
         print(gap + plain(answer.query) + (f" ({answer.caveat})" if answer.caveat else ""))
         gap = "\n"
         rows = [
-            (rank, f"{hit.score:.3f}", hit.verdict, hit.id, pose_words(hit.pose), _details(hit.meta))
+            (
+                rank,
+                f"{hit.score:.3f}",
+                hit.verdict,
+                hit.id,
+                *[_box(hit.query_box)] * boxes,
+                pose_words(hit.pose),
+                _details(hit.meta),
+            )
             for rank, hit in enumerate(answer.hits, 1)
         ]
-        header = ("#", "score", "verdict", "id", "pose", "details" if any(row[-1] for row in rows) else "")
+        details = "details" if any(row[-1] for row in rows) else ""
+        header = ("#", "score", "verdict", "id", *["x,y,w,h"] * boxes, "pose", details)
         print_columns([header, *rows] if rows else [("no hits",)], indent="  ")
+
+
+def _box(box: Iterable[int]) -> str:
+    return ",".join(map(str, box))
 
 
 def _details(meta: dict[str, Any]) -> str:

@@ -15,3 +15,8 @@ Summary = Annotated[Literal["table", "json"], typer.Option("--format", help="How
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="For a sharded index: the HOST:PORT of Ray's head, or local.")
 ]
+Filter = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FIELD=VALUE", help="Only marks that pass: class=9,42 status!=dead filed>=2001-01-01."),
+]
+CropText = Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Use this part of each query, in pixels.")]

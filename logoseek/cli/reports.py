@@ -41,13 +41,30 @@ def write_search_report(
     write_html(search_report(index, (_finding(answer, crop) for answer in answers), settings))
 
 
-def _finding(answer: Answer, crop: Crop | None) -> Finding:
+def write_find_report(
+    answers: Iterable[Answer],
+    index: Index,
+    preset: str,
+    where: Where | None,
+    crop: Crop | None,
+    min_score: float,
+    warnings: list[str],
+) -> None:
+    from logoseek.report import find_report, search_settings
+
+    settings = search_settings(Path(preset).name, where, None, crop, min_score) | {"Warning": warnings}
+    write_html(find_report(index, (_finding(answer, crop, whole=True) for answer in answers), settings))
+
+
+def _finding(answer: Answer, crop: Crop | None, *, whole: bool = False) -> Finding:
     from logoseek.indexer.picture import Picture
+    from logoseek.query.find.scan import read_whole
     from logoseek.report import Finding
 
     if answer.error is not None or answer.path is None:
         return Finding(answer.query, None, error=answer.error)
     try:
-        return Finding(answer.query, Picture.read(answer.path, crop=crop, page=answer.page), answer.hits)
+        read = read_whole if whole else Picture.read
+        return Finding(answer.query, read(answer.path, crop=crop, page=answer.page), answer.hits)
     except PictureError:
         return Finding(answer.query, None, answer.hits)  # The file has changed since it was searched.

@@ -1,25 +1,31 @@
 """`logoseek search`."""
 
+import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from logoseek.cli.formats import FORMATS
 from logoseek.cli.opening import open_index
-from logoseek.cli.options import Device, IndexPath, Jobs, Preset, Ray
+from logoseek.cli.options import CropText, Device, Filter, IndexPath, Jobs, Preset, Ray
 from logoseek.cli.reports import write_search_report
 from logoseek.cli.status import finish
 from logoseek.cli.terminal import Progress, say
-from logoseek.errors import UsageError
+from logoseek.errors import PictureError, UsageError
 from logoseek.words import counted
 
 if TYPE_CHECKING:
-    from logoseek.ingest import Answer
+    from logoseek.index import Index
+    from logoseek.ingest import Answer, Report
+    from logoseek.where import Where
 
 FORMAT_NAMES = (*FORMATS, "html")
+MOST_REREAD = 3
+"""So many queries with no match are read again, to see whether they are whole pages."""
 
 
 def search(
@@ -28,12 +34,9 @@ def search(
     k: Annotated[int, typer.Option("-k", min=1, metavar="N", help="Hits for each query.")] = 10,
     format: Annotated[str, typer.Option(metavar="|".join(FORMAT_NAMES), help="How to print the hits.")] = "table",
     preset: Preset = "default",
-    where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FIELD=VALUE", help="Only marks that pass: class=9,42 status!=dead filed>=2001-01-01."),
-    ] = None,
+    where: Filter = None,
     group_by: Annotated[str | None, typer.Option(metavar="FIELD", help="Only the best hit for each value.")] = None,
-    crop: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Use this part of each query, in pixels.")] = None,
+    crop: CropText = None,
     min_score: Annotated[float, typer.Option(min=0, max=1, metavar="S", help="Leave out hits below this.")] = 0.0,
     device: Device = "auto",
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Neither read nor write cached results.")] = False,
@@ -45,14 +48,12 @@ def search(
     from logoseek.ingest import Report, search_files
     from logoseek.where import parse_where
 
-    if format not in FORMAT_NAMES:
-        raise UsageError(f"there is no format {format!r}; the formats are {', '.join(FORMAT_NAMES)}")
+    check_format(format)
     if partial and format not in ("table", "jsonl"):
         raise UsageError("--partial needs a format that can mark an answer as partial: table or jsonl")
-    box = _parse_crop(crop) if crop is not None else None
+    box = parse_crop(crop)
     conditions = parse_where(where) if where else None
     report = Report()
-    tally: Counter[str] = Counter()
     with Progress() as progress, open_index(index, progress, ray=ray, device=device, cache=not no_cache) as marks:
         answers = search_files(
             marks,
@@ -68,24 +69,49 @@ def search(
             progress=progress,
             report=report,
         )
-        first = next(answers, None)  # a wrong option stops the search here, before a format prints its heading
-        warnings = marks.filter_warnings(conditions)
-        for warning in warnings:
-            say(warning)
-        if first is not None:
-            answers = _tallied(itertools.chain([first], answers), tally)
-            if format == "html":
-                write_search_report(answers, marks, preset, conditions, group_by, box, min_score, warnings)
-            else:
-                FORMATS[format](answers, marks)
+        html = functools.partial(
+            write_search_report, preset=preset, where=conditions, group_by=group_by, crop=box, min_score=min_score
+        )
+        tally = print_answers(answers if box else _hinting(answers), marks, format, conditions, html)
+    conclude(report, tally)
+
+
+def check_format(format: str) -> None:
+    if format not in FORMAT_NAMES:
+        raise UsageError(f"there is no format {format!r}; the formats are {', '.join(FORMAT_NAMES)}")
+
+
+def print_answers(
+    answers: "Iterator[Answer]",
+    marks: "Index",
+    format: str,
+    where: "Where | None",
+    html: Callable[..., None],
+    formats: Mapping[str, Callable[..., None]] = FORMATS,
+) -> Counter[str]:
+    """Returns how many answers were done, failed and partial."""
+    tally: Counter[str] = Counter()
+    first = next(answers, None)  # a wrong option stops the search here, before a format prints its heading
+    warnings = marks.filter_warnings(where)
+    for warning in warnings:
+        say(warning)
+    if first is not None:
+        write = functools.partial(html, warnings=warnings) if format == "html" else formats[format]
+        write(_tallied(itertools.chain([first], answers), tally), marks)
+    return tally
+
+
+def conclude(report: "Report", tally: Counter[str]) -> None:
     if report.passed_over:
         say(f"{counted(report.passed_over, 'file')} passed over (not pictures)")
-    if first is None:
+    if not tally:
         raise UsageError("found no pictures to search with")
     finish(done=tally["done"], failed=tally["failed"] + tally["partial"])
 
 
-def _parse_crop(text: str) -> tuple[int, int, int, int]:
+def parse_crop(text: str | None) -> tuple[int, int, int, int] | None:
+    if text is None:
+        return None
     try:
         x, y, width, height = map(int, text.split(","))
     except ValueError:
@@ -104,3 +130,18 @@ def _tallied(answers: "Iterable[Answer]", tally: Counter[str]) -> "Iterator[Answ
             tally["partial"] += 1
             say(f"{answer.query}: {answer.caveat}")
         yield answer
+
+
+def _hinting(answers: "Iterator[Answer]") -> "Iterator[Answer]":
+    from logoseek.indexer.picture import Picture
+    from logoseek.query.find.hint import has_match, looks_whole
+
+    left = MOST_REREAD
+    for answer in answers:
+        yield answer
+        if left and answer.path and answer.error is None and not has_match(answer.hits):
+            left -= 1
+            with suppress(PictureError):
+                if looks_whole(Picture.read(answer.path, page=answer.page)):
+                    left = 0
+                    say(f"{answer.query} looks like a whole page. To look for marks inside it, try `logoseek find`.")

@@ -53,6 +53,12 @@ class ShardedSearcher(Searcher):
         except ShardsAway:
             return None
 
+    def nearest(self, request: Request, probes: np.ndarray, k: int) -> Neighbours:
+        search = _Search(self._fleet, list(range(len(self._fleet))), request, survey=False)
+        if not search.available:
+            return neighbours.no_neighbours(len(probes), k)
+        return search.nearest(request.ensemble.shortlists[0], probes, k)
+
     def find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
         finish(queries, request.ensemble)
         places, missing = self._fleet.places, dict[str, str]()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from logoseek.index import Index
 
 Crop = tuple[int, int, int, int] | None
+Places = Sequence[tuple[str, int]]
+"""Paths and page numbers."""
+Results = Iterator[list[Hit] | LogoseekError]
 
 
 @dataclass(frozen=True)
@@ -60,22 +63,53 @@ def search_files(
 
     `options` are those of `Index.search`. `report` counts the files that are not pictures.
     """
-    report = report or Report()
+
+    def search(places: Places) -> Results:
+        first = index.iter_search([path for path, page in places if not page], k, crop=crop, jobs=jobs, **options)
+        later = _search_pages(index, [place for place in places if place[1]], k, crop, jobs, options)
+        return (next(later if page else first) for _, page in places)
+
+    return _answers(search, paths, jobs, progress, report or Report())
+
+
+def find_files(
+    index: Index,
+    paths: Iterable[str | os.PathLike[str]],
+    *,
+    jobs: int | None = None,
+    progress: Progress = no_progress,
+    report: Report | None = None,
+    **options: Any,
+) -> Iterator[Answer]:
+    """As `search_files`, with the hits and options of `Index.find`."""
+    from logoseek.query.find.batch import Page
+
+    def find(places: Places) -> Results:
+        return index.iter_find(map(Page._make, places), jobs=jobs, **options)
+
+    return _answers(find, paths, jobs, progress, report or Report())
+
+
+def _answers(
+    ask: Callable[[Places], Results],
+    paths: Iterable[str | os.PathLike[str]],
+    jobs: int | None,
+    progress: Progress,
+    report: Report,
+) -> Iterator[Answer]:
     files = walk(paths, report, progress=progress).files
     counts = count_pages(list(files), jobs=jobs, progress=progress)
-    pages = {path: count for path, count in counts.items() if isinstance(count, int)}
-    later = [(path, page) for path, count in pages.items() for page in range(1, count)]
-    first_results = index.iter_search(list(pages), k, crop=crop, jobs=jobs, **options)
-    later_results = _search_pages(index, later, k, crop, jobs, options)
+    places = [(path, page) for path, count in counts.items() if isinstance(count, int) for page in range(count)]
+    results = ask(places)
 
     yield from (Answer(notice.subject, [], notice.message) for notice in report.failures)
-    done, total = 0, len(pages) + len(later)
+    done, total = 0, len(places)
     for path, count in counts.items():
         if isinstance(count, LogoseekError):
             yield Answer(files[path].shown, [], str(count), path)
             continue
         for page in range(count):
-            result = next(later_results if page else first_results)
+            result = next(results)
             hits, error = ([], str(result)) if isinstance(result, LogoseekError) else (result, None)
             yield Answer(page_name(files[path].shown, page), hits, error, path, page)
             progress("Searching", done := done + 1, total)
@@ -86,8 +120,8 @@ def _read_page(place: tuple[str, int], crop: Crop) -> bytes:
 
 
 def _search_pages(
-    index: Index, places: Sequence[tuple[str, int]], k: int, crop: Crop, jobs: int | None, options: dict[str, Any]
-) -> Iterator[list[Hit] | LogoseekError]:
+    index: Index, places: Places, k: int, crop: Crop, jobs: int | None, options: dict[str, Any]
+) -> Results:
     pictures = list(parallel_map(functools.partial(_read_page, crop=crop), places, jobs=jobs))
     results = index.iter_search([png for png in pictures if isinstance(png, bytes)], k, jobs=jobs, **options)
     for png in pictures:

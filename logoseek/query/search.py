@@ -34,6 +34,8 @@ from logoseek.store.cache import ResultCache
 from logoseek.store.catalogue import Catalogue
 from logoseek.store.fields import group_of
 from logoseek.store.selection import require_field
+from logoseek.store.vectors.engine import Neighbours
+from logoseek.store.vectors.neighbours import no_neighbours
 
 Result = TypeVar("Result")
 
@@ -114,6 +116,10 @@ class Searcher(ABC):
         """Rank one batch. With no queries, it still raises what would fail them all, and computes missing features."""
 
     @abstractmethod
+    def nearest(self, request: Request, probes: np.ndarray, k: int) -> Neighbours:
+        """Look probes up in the request's first shortlist: squared distances and mark numbers, or -1, on the host."""
+
+    @abstractmethod
     def stamp(self) -> str | None:
         """Names the marks as they are now."""
 
@@ -145,6 +151,14 @@ class LocalSearcher(Searcher):
 
             hits = best_of_groups(best, queries, view.selection.count if among is None else len(among), request)
             return as_batch(hits, view.snapshot.head.stamp)
+
+    def nearest(self, request: Request, probes: np.ndarray, k: int) -> Neighbours:
+        with self.collection.view(request.ensemble, request.conditions) as view:
+            if not view.selection.count:
+                return no_neighbours(len(probes), k)
+            look_up = partial(view.nearest, shortlist=request.ensemble.shortlists[0], probes=probes, k=k)
+            distances, numbers = self.on_device(request.ensemble, lambda device: device.download(*look_up(device)))
+            return distances, numbers
 
     def on_device(self, ensemble: Ensemble, work: Callable[[Device], Result]) -> Result:
         def noting(device: Device) -> Result:

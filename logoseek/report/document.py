@@ -16,6 +16,7 @@ from logoseek.errors import UnknownMark
 from logoseek.indexer.picture import MARGIN, Picture
 from logoseek.report.images import data_uri
 from logoseek.report.overlay import overlay
+from logoseek.report.places import close_up, overview
 from logoseek.results import MATCH_SCORE, SIMILAR_SCORE, Box, Hit
 from logoseek.where import Where
 from logoseek.words import counted, plain, pose_words
@@ -44,6 +45,12 @@ def search_report(
 ) -> Iterator[str]:
     """The report's text, in pieces. `settings` are listed under the title, except for those that are empty."""
     return _render(index, findings, settings or {}, title="Logo search report", subject="Query", nothing="No queries.")
+
+
+def find_report(index: Index, findings: Iterable[Finding], settings: Mapping[str, Any] | None = None) -> Iterator[str]:
+    """As `search_report`, for whole pictures from `read_whole`, each of which is shown with its boxes."""
+    words = {"title": "Marks found", "subject": "Picture", "nothing": "No pictures."}
+    return _render(index, findings, settings or {}, whole=True, **words)
 
 
 def duplicates_report(
@@ -76,7 +83,7 @@ def _terms(field: str, wanted: Any, test: str = "is") -> Iterator[str]:
             yield from _terms(field, each, {"all": "is", "not": "is not"}.get(operator) or operator)
 
 
-def _render(index: Index, findings: Iterable[Finding], settings: Mapping[str, Any], **words: str) -> Iterator[str]:
+def _render(index: Index, findings: Iterable[Finding], settings: Mapping[str, Any], **words: Any) -> Iterator[str]:
     facts = {"Made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC", "Marks in the index": f"{len(index):,}", **settings}
     return _template().generate(
         findings=findings,
@@ -115,5 +122,6 @@ def _template() -> jinja2.Template:
     )
     environment.filters |= {"data_uri": data_uri, "pose_words": pose_words, "counted": counted}
     environment.globals |= {"overlay": overlay, "frame": _frame, "version": __version__}
+    environment.globals |= {"whole": False, "overview": overview, "close_up": close_up}
     environment.globals |= {"match_score": MATCH_SCORE, "similar_score": SIMILAR_SCORE}
     return environment.get_template("report.html")

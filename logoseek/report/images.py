@@ -16,5 +16,5 @@ def png(pixels: np.ndarray, *, palette: bool = False) -> bytes:
     return file.getvalue()
 
 
-def data_uri(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()
+def data_uri(file: bytes, kind: str = "png") -> str:
+    return f"data:image/{kind};base64," + base64.b64encode(file).decode()

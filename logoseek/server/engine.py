@@ -14,6 +14,7 @@ import cloudpickle
 from logoseek.errors import PictureError, ShardsAway, UsageError
 from logoseek.indexer.describe import specimens
 from logoseek.query.ensemble import Ensemble
+from logoseek.query.find.scan import scan
 from logoseek.query.presets import PRESETS, resolve
 from logoseek.query.probe import describe_query
 from logoseek.query.request import Request
@@ -25,7 +26,7 @@ from logoseek.runtime.workers.batch import Batch, unpack
 from logoseek.server.metrics import Metrics
 from logoseek.server.replies import busy
 from logoseek.server.settings import Settings
-from logoseek.server.uploads import Upload, attempt
+from logoseek.server.uploads import Facts, Upload, attempt
 from logoseek.where import Where
 
 if TYPE_CHECKING:
@@ -54,11 +55,14 @@ class Engine:
         """Calls may wait for the index's own threads, so they do not run on those."""
         self._preparing = ThreadPoolExecutor(1, "logoseek-prepare")
         self._uploads = Batcher(threads=cores() + 1, largest=LARGEST_CHUNK, worth_a_thread=0)
+        self._finding = asyncio.Semaphore(cores())
+        """A find holds its picture at full size, so few go on at once."""
 
     async def start(self) -> None:
         """Pay for compiling, loading and starting a worker before the first request does."""
         await asyncio.wrap_future(self._preparation(self.default_preset))
         await self.search(Upload(specimens()[0].to_bytes()), None, k=1)
+        await self.call(scan, specimens()[0])
 
     def close(self) -> None:
         for threads in (self._calls, self._preparing):
@@ -116,15 +120,22 @@ class Engine:
             waiting.result()
         return preset
 
-    async def search(self, upload: Upload, preset: str | None, **options: Any) -> tuple[list[Hit], int]:
-        """The hits, and the number of pages in the uploaded file. `options` are those of `Request`."""
+    async def search(self, upload: Upload, preset: str | None, **options: Any) -> tuple[list[Hit], Facts]:
+        """The hits, and what was learnt of the uploaded file. `options` are those of `Request`."""
         chosen = await self._prepared_preset(preset or self.default_preset)
         request = Request(preset=chosen, **options)
-        query, pages = await self.in_worker(Upload.describe, upload, chosen)
+        query, facts = await self.in_worker(Upload.describe, upload, chosen)
         found = await asyncio.wrap_future(self.index.submit(query, request))
         if found.batch:
             self.metrics.batches.observe(found.batch)
-        return found.hits, pages
+        return found.hits, facts
+
+    async def find(self, upload: Upload, preset: str | None, **options: Any) -> tuple[list[Hit], int]:
+        """The hits, and the number of pages in the uploaded file. `options` are those of `Index.find`."""
+        chosen = await self._prepared_preset(preset or self.default_preset)
+        async with self._finding:
+            scanned = await self.in_worker(Upload.scan, upload)
+            return await self.call(self.index.find_scanned, scanned, preset=chosen, **options), scanned.picture.pages
 
     async def filter_warnings(self, where: Where | None) -> list[str]:
         return await self.call(self.index.filter_warnings, where) if where else []

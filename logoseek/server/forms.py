@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
 from logoseek.errors import UsageError
+from logoseek.results import MATCH_SCORE
 from logoseek.where import parse_where
 
 MOST_HITS = 1000
@@ -174,6 +175,18 @@ class Search(Form):
 
     def options(self) -> dict[str, Any]:
         return {"k": self.k, "where": self.where or None, "min_score": self.min_score, "group_by": self.group_by}
+
+
+class Find(Form):
+    repeated = ("where",)
+
+    image: File
+    preset: Preset = None
+    where: Where = None
+    crop: Crop = None
+    page: Page = 1
+    min_score: float = Field(MATCH_SCORE, ge=0, le=1)
+    thumbnails: bool = Field(False, description="Give each hit its picture, as a data URI.")
 
 
 class Report(Search):

@@ -52,6 +52,7 @@ class Hits(Reply):
     pages: int = Field(description="The number of pages in the query's file. One of them was searched.")
     missing_shards: list[str] | None = Field(None, description="Present only in a partial answer.")
     warnings: list[str] | None = Field(None, description="Present only if no mark has some value in the filter.")
+    hint: str | None = Field(None, description="Present only if a search of a whole page found no match.")
 
 
 class Reranked(Reply):

@@ -1,4 +1,4 @@
-"""The routes that search, compare and re-rank."""
+"""The routes that search, find, compare and re-rank."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, Response
 
 from logoseek.errors import UnknownMark, UsageError
+from logoseek.query.find.hint import has_match
 from logoseek.report import Finding, overlay, search_report, search_settings
 from logoseek.report.images import data_uri
 from logoseek.results import Hit, missing_shards
@@ -19,6 +20,7 @@ from logoseek.server.uploads import Upload
 
 ELASTICSEARCH_TRIAL = ("test query", ["how big"])
 """Elasticsearch sends this to a new inference endpoint, and will not create the endpoint if it is refused."""
+TRY_FIND = "the picture looks like a whole page; to look for marks inside it, try POST /v1/find"
 
 router = APIRouter(prefix="/v1", tags=["searching"])
 
@@ -29,13 +31,28 @@ async def search(request: Request) -> Response:
     engine: Engine = request.app.state.engine
     form = await forms.Search.of(request)
     upload = await engine.upload(form.image, form.id, crop=form.crop, page=form.page - 1)
-    hits, pages = await engine.search(upload, form.preset, partial=form.partial, **form.options())
+    hits, (pages, looks_whole) = await engine.search(upload, form.preset, partial=form.partial, **form.options())
+    hint = {"hint": TRY_FIND} if looks_whole and not has_match(hits) else {}
+    return Json(await _reply(engine, form, hits, pages) | hint)
+
+
+@router.post("/find", response_model=schemas.Hits, openapi_extra=forms.Find.described())
+async def find(request: Request) -> Response:
+    """Find where marks occur in a screenshot, a page or a photograph: one hit for each place, in `query_box`."""
+    engine: Engine = request.app.state.engine
+    form = await forms.Find.of(request)
+    upload = Upload(form.image, form.crop, form.page - 1)
+    hits, pages = await engine.find(upload, form.preset, where=form.where or None, min_score=form.min_score)
+    return Json(await _reply(engine, form, hits, pages))
+
+
+async def _reply(engine: Engine, form: forms.Search | forms.Find, hits: list[Hit], pages: int) -> dict[str, Any]:
     found = [hit.to_json() for hit in hits]
     if form.thumbnails:
         await engine.call(_add_thumbnails, engine, found)
     partial = {"missing_shards": missing} if (missing := missing_shards(hits)) else {}
     warnings = await engine.filter_warnings(form.where)
-    return Json({"hits": found, "pages": pages} | partial | ({"warnings": warnings} if warnings else {}))
+    return {"hits": found, "pages": pages} | partial | ({"warnings": warnings} if warnings else {})
 
 
 @router.post("/report", response_class=HTMLResponse, openapi_extra=forms.Report.described())
@@ -44,7 +61,7 @@ async def report(request: Request) -> Response:
     engine: Engine = request.app.state.engine
     form = await forms.Report.of(request)
     upload = await engine.upload(form.image, form.id, crop=form.crop, page=form.page - 1)
-    hits, pages = await engine.search(upload, form.preset, **form.options())
+    hits, (pages, _) = await engine.search(upload, form.preset, **form.options())
     finding = Finding(form.name or form.id or "Uploaded picture", await engine.in_worker(Upload.read, upload), hits)
     preset = form.preset or engine.default_preset
     settings = search_settings(preset, form.where, form.group_by, form.crop, form.min_score)

@@ -5,14 +5,21 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from logoseek.errors import LogoseekError, PictureError
 from logoseek.indexer.decode import decode
 from logoseek.indexer.picture import Crop, Picture
 from logoseek.query.ensemble import Ensemble
+from logoseek.query.find.hint import looks_whole
+from logoseek.query.find.scan import Scan, scan
 from logoseek.query.presets import resolve
 from logoseek.query.probe import Query, describe_query
+
+
+class Facts(NamedTuple):
+    pages: int
+    looks_whole: bool
 
 
 @dataclass(frozen=True)
@@ -26,10 +33,12 @@ class Upload:
     def read(self) -> Picture:
         return Picture.read(self.data, crop=self.crop, page=self.page)
 
-    def describe(self, preset: str | Ensemble) -> tuple[Query, int]:
-        """The query, and the number of pages in its file."""
+    def describe(self, preset: str | Ensemble) -> tuple[Query, Facts]:
         picture = self.read()
-        return describe_query(picture, resolve(preset)), picture.pages
+        return describe_query(picture, resolve(preset)), Facts(picture.pages, not self.crop and looks_whole(picture))
+
+    def scan(self) -> Scan:
+        return scan(self.data, self.crop, self.page)
 
     def preview(self) -> dict[str, Any]:
         from logoseek.report.images import data_uri, png

@@ -7,6 +7,7 @@ from itertools import count
 import pytest
 import ray
 from fastapi.testclient import TestClient
+from PIL import Image
 from rays import HEAD, Nodes, isolation, logoseek, when_back
 
 from logoseek import (
@@ -132,6 +133,14 @@ def test_a_batch_too_large_to_rank_at_once(sharded):
     queries, options = described(single("layout")) * 120, {"k": 1, "preset": single("layout")}
     found = sharded.search_described(queries, **options)
     assert [hits[0].id for hits in found] == [path.stem for path in QUERIES] * 120
+
+
+def test_finds_equal_those_of_one_index(sharded, one):
+    page = Image.new("RGB", (600, 300), "white")
+    for place, path in enumerate(QUERIES[:2]):
+        page.paste(Image.fromarray(Picture.read(path).rgb), (40 + 300 * place, 30))
+    assert sharded.find(page) == one.find(page) != []
+    assert sharded.find_many([page, page], where={"owner": "nobody"}) == [[], []]
 
 
 def test_a_filter_that_nothing_passes(sharded):

@@ -40,9 +40,10 @@ ISOLATED = {"SVG", "PDF", "TIFF", "JPEG2000", "AVIF", "HEIF"}
 """Formats whose headers do not bound their cost, or whose decoders are large. They are only read in workers."""
 
 
-def decode(source: Source, *, crop: Crop | None = None, page: int = 0) -> Decoded:
+def decode(source: Source, *, crop: Crop | None = None, page: int = 0, full: bool = False) -> Decoded:
     """Read a picture. `crop` is x, y, width and height in the upright original's pixels, and `page` counts from 0.
 
+    In `full`, no margin is trimmed and no detail is given up, so the limit on pixels is lower.
     Raises PictureError, whose message is the cause alone.
     """
     page = page_number(page)
@@ -50,13 +51,14 @@ def decode(source: Source, *, crop: Crop | None = None, page: int = 0) -> Decode
         form = portable(source)
         if isinstance(form, np.ndarray):
             limits.check_page(page, 1)
+            limits.check_size((form.shape[1], form.shape[0]), limits.MAX_FULL_PIXELS if full else limits.MAX_PIXELS)
             with guarded(IN_MEMORY):
                 raster = Raster(array_image(form))
-                return look(raster.render, raster.size, crop)
+                return look(raster.render, raster.size, crop, full=full)
         with opened(form) as (stream, kind):
             if kind not in ISOLATED:
-                return decode_raster(stream, kind, crop, page)
-        return _isolated(partial(_decode_file, crop=crop, page=page), form)
+                return decode_raster(stream, kind, crop, page, full)
+        return _isolated(partial(_decode_file, crop=crop, page=page, full=full), form)
     except MemoryError:
         raise PictureError("there is not enough memory for this picture") from None
 
@@ -116,18 +118,18 @@ def _isolated(function: Callable[[Any], Result], form: str | bytes) -> Result:
     return isolated(function, form)
 
 
-def _decode_file(form: str | bytes, crop: Crop | None, page: int) -> Decoded:
+def _decode_file(form: str | bytes, crop: Crop | None, page: int, full: bool) -> Decoded:
     with opened(form) as (stream, kind):
         if kind == "SVG":
             from logoseek.indexer.decode.svg import decode_svg
 
             limits.check_page(page, 1)
-            return decode_svg(stream.read(limits.MAX_SVG_BYTES + 1), crop)
+            return decode_svg(stream.read(limits.MAX_SVG_BYTES + 1), crop, full)
         if kind == "PDF":
             from logoseek.indexer.decode.pdf import decode_pdf
 
-            return decode_pdf(stream, crop, page)
-        return decode_raster(stream, kind, crop, page)
+            return decode_pdf(stream, crop, page, full)
+        return decode_raster(stream, kind, crop, page, full)
 
 
 def _count_pages(form: str | bytes) -> int:

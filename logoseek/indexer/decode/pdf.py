@@ -90,7 +90,7 @@ class _LastDocument:
 _last = _LastDocument()
 
 
-def decode_pdf(stream: IO[bytes], crop: Crop | None, page: int) -> Decoded:
+def decode_pdf(stream: IO[bytes], crop: Crop | None, page: int, full: bool = False) -> Decoded:
     with _last.opened(stream) as document:
         limits.check_page(page, len(document))
         with memory.capped(limits.MAX_DRAWING_MEMORY):
@@ -101,7 +101,7 @@ def decode_pdf(stream: IO[bytes], crop: Crop | None, page: int) -> Decoded:
                     "the Illustrator file was saved without PDF content: save it with Create PDF Compatible File"
                 )
         with memory.reserved(cost), memory.capped(limits.MAX_DRAWING_MEMORY + cost), closing(sheet):
-            return look(_Sheet(sheet).render, sheet.get_size(), crop, len(document))
+            return look(_Sheet(sheet).render, sheet.get_size(), crop, len(document), full)
 
 
 def count_pages(stream: IO[bytes]) -> int:
@@ -128,8 +128,8 @@ class _Sheet:
         self._page = page
         self._on_paper: bool | None = None
 
-    def render(self, box: Box) -> View:
-        columns, rows = canvas(box)
+    def render(self, box: Box, *, full: bool = False) -> View:
+        columns, rows = canvas(box, full)
         width, height = self._page.get_size()
         across, down = columns / box.width, rows / box.height
         raw = pdfium.raw

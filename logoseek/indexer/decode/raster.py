@@ -12,7 +12,7 @@ from PIL import Image
 
 from logoseek.indexer.decode import repairs
 from logoseek.indexer.decode.animation import fullest_frame
-from logoseek.indexer.decode.limits import check_page
+from logoseek.indexer.decode.limits import MAX_FULL_PIXELS, MAX_PIXELS, check_page, check_size
 from logoseek.indexer.decode.photoshop import flattened
 from logoseek.indexer.decode.pillow import CODECS, guarded, open_image, without_pixel_limit
 from logoseek.indexer.decode.srgb import STRIP_PIXELS, eight_bit, to_srgb
@@ -53,8 +53,9 @@ class Raster:
         self._stored_size = (width, height)
         self.size = (height, width) if self._transposed else (width, height)
 
-    def render(self, box: Box, long_side: int = LONG_SIDE) -> View:
-        if self._redraft is not None:
+    def render(self, box: Box, long_side: int = LONG_SIDE, *, full: bool = False) -> View:
+        long_side = max(self.size) if full else long_side
+        if self._redraft is not None and not full:
             self._draft(box, self._redraft)
         image = self._image
         across, down = image.width / self._stored_size[0], image.height / self._stored_size[1]
@@ -98,33 +99,39 @@ class Raster:
         return self._reflected(self._swapped(stored))
 
 
-def decode_raster(stream: IO[bytes], kind: str, crop: Crop | None, page: int) -> Decoded:
-    return with_raster(stream, kind, page, lambda raster, pages: look(raster.render, raster.size, crop, pages))
+def decode_raster(stream: IO[bytes], kind: str, crop: Crop | None, page: int, full: bool = False) -> Decoded:
+    def use(raster: Raster, pages: int) -> Decoded:
+        return look(raster.render, raster.size, crop, pages, full)
+
+    return with_raster(stream, kind, page, use, MAX_FULL_PIXELS if full else MAX_PIXELS)
 
 
-def with_raster(stream: IO[bytes], kind: str, page: int, use: Callable[[Raster, int], Result]) -> Result:
+def with_raster(
+    stream: IO[bytes], kind: str, page: int, use: Callable[[Raster, int], Result], limit: int = MAX_PIXELS
+) -> Result:
     """Call `use` on a page of a file and the number of pages, with the memory to decode it reserved."""
     with guarded(CODECS[kind]):
         if kind == "TIFF":
             from logoseek.indexer.decode.tiff import opened_at
 
             stream, pages = opened_at(stream, page)
-            with without_pixel_limit(), _raster(stream, kind) as raster:
+            with without_pixel_limit(), _raster(stream, kind, limit) as raster:
                 return use(raster, pages)
         check_page(page, 1)
         try:
-            with _raster(stream, kind) as raster:
+            with _raster(stream, kind, limit) as raster:
                 return use(raster, 1)
         except (SyntaxError, ValueError, OSError):
             if kind != "PNG":
                 raise
-        with _raster(repairs.png_without_metadata(stream), kind) as raster:
+        with _raster(repairs.png_without_metadata(stream), kind, limit) as raster:
             return use(raster, 1)
 
 
 @contextmanager
-def _raster(stream: IO[bytes], kind: str) -> Iterator[Raster]:
+def _raster(stream: IO[bytes], kind: str, limit: int) -> Iterator[Raster]:
     image = open_image(stream, kind)
+    check_size(image.size, limit)
     animated = kind in ANIMATED and getattr(image, "is_animated", False)
     cost = ANIMATION_BYTES_PER_PIXEL if animated else CODECS[kind].bytes_per_pixel
     with memory.reserved(image.width * image.height * cost):
@@ -150,7 +157,7 @@ def whole(image: Image.Image) -> np.ndarray:
     """Every pixel of a PIL image, upright and in sRGB. The image itself is left as it is."""
     image.load()
     raster = Raster(image)
-    return raster.render(window(raster.size, None), max(raster.size)).pixels
+    return raster.render(window(raster.size, None), full=True).pixels
 
 
 def _reduced(image: Image.Image, edges: tuple[int, int, int, int], factor: int) -> Image.Image:

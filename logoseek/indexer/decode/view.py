@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +13,9 @@ from logoseek.errors import PictureError
 
 LONG_SIDE = 1024
 VECTOR_AREA = 400 * 400
+FULL_VECTOR_ZOOM, FULL_VECTOR_AREAS = 3, (1e6, 16e6)
+"""In full, a vector picture is drawn at so many pixels to its unit, if that gives an area in this range."""
+FULL_VECTOR_SIDE = 16_384
 WORTH_ZOOMING = 0.7
 BORDER = 0.08
 MARGIN_LEVELS = 3
@@ -31,7 +33,7 @@ class Box(NamedTuple):
 @dataclass(frozen=True)
 class Decoded:
     pixels: np.ndarray
-    """uint8 sRGB, (h, w, 3) or (h, w, 4) with straight alpha. Upright, and at most LONG_SIDE a side."""
+    """uint8 sRGB, (h, w, 3) or (h, w, 4) with straight alpha. Upright, and at most LONG_SIDE a side unless in full."""
     region: tuple[float, float, float, float]
     """The x, y, width and height that `pixels` covers, in the upright original's pixels."""
     size: tuple[int, int]
@@ -49,6 +51,10 @@ class View:
 
 
 Crop = tuple[int, int, int, int]
+
+
+class Render(Protocol):
+    def __call__(self, box: Box, *, full: bool = False) -> View: ...
 
 
 def window(size: tuple[float, float], crop: Crop | None) -> Box:
@@ -75,10 +81,13 @@ def page_number(page: int) -> int:
         raise PictureError(f"a page is a whole number, not {page!r}") from None
 
 
-def look(render: Callable[[Box], View], size: tuple[float, float], crop: Crop | None, pages: int = 1) -> Decoded:
-    """Render the crop. While it shows a small mark within wide margins, render the mark's surroundings instead."""
-    view = render(window(size, crop))
-    for _ in range(ZOOMS):
+def look(render: Render, size: tuple[float, float], crop: Crop | None, pages: int = 1, full: bool = False) -> Decoded:
+    """Render the crop. While it shows a small mark within wide margins, render the mark's surroundings instead.
+
+    In `full`, all of the crop is rendered, with all its detail.
+    """
+    view = render(window(size, crop), full=full)
+    for _ in range(0 if full else ZOOMS):
         closer = _around_content(view) if view.reduced else None
         if closer is None:
             break
@@ -87,9 +96,11 @@ def look(render: Callable[[Box], View], size: tuple[float, float], crop: Crop | 
     return Decoded(view.pixels, (x, y, width, height), (max(1, round(size[0])), max(1, round(size[1]))), pages)
 
 
-def canvas(box: Box) -> tuple[int, int]:
+def canvas(box: Box, full: bool = False) -> tuple[int, int]:
     """The columns and rows on which to draw this much of a vector picture."""
-    scale = min(math.sqrt(VECTOR_AREA / (box.width * box.height)), LONG_SIDE / max(box[2:]))
+    area, (least, most) = box.width * box.height, FULL_VECTOR_AREAS
+    wanted = min(max(area * FULL_VECTOR_ZOOM**2, least), most) if full else VECTOR_AREA
+    scale = min(math.sqrt(wanted / area), (FULL_VECTOR_SIDE if full else LONG_SIDE) / max(box[2:]))
     return max(1, round(box.width * scale)), max(1, round(box.height * scale))
 
 

@@ -33,7 +33,7 @@ PLAIN = {
 BULKY = {"d", "points", "href", "transform"}
 
 
-def decode_svg(data: bytes, crop: Crop | None) -> Decoded:
+def decode_svg(data: bytes, crop: Crop | None, full: bool = False) -> Decoded:
     used = Allowance()
     root = _document(data, used)
     documents = [root, *rewrite_embedded(root, used, _document)]
@@ -44,7 +44,7 @@ def decode_svg(data: bytes, crop: Crop | None) -> Decoded:
         for document in documents if used.undrawable else []:
             _check_undrawable(document, used.undrawable, lettered)
         drawing = _Drawing(root, lettered)
-        decoded = look(drawing.render, drawing.size, crop)
+        decoded = look(drawing.render, drawing.size, crop, full=full)
     if used.links and not decoded.pixels[..., 3].any():
         raise PictureError("the SVG only links to other files, which are never read: embed the picture")
     return decoded
@@ -92,8 +92,8 @@ class _Drawing:
         self.size = stated_size(root) or self._measured_size()
         self._content = self._placed(self.size)
 
-    def render(self, box: Box) -> View:
-        return View(draw(self._content, box, canvas(box), self._lettered), box, reduced=True)
+    def render(self, box: Box, *, full: bool = False) -> View:
+        return View(draw(self._content, box, canvas(box, full), self._lettered), box, reduced=True)
 
     def _placed(self, size: tuple[float, float]) -> str:
         self._root.attrib.update(x="0", y="0", width=repr(size[0]), height=repr(size[1]), overflow="visible")

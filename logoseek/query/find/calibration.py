@@ -1,0 +1,39 @@
+"""From a search's score for a place to a find's.
+
+A search is told that its query is a mark. A find tries many places that are not, and the plain ones, the words and the
+pieces of words each resemble some mark by chance. A place with much detail seldom does, so it needs less likeness.
+The result depends on the picture and the mark, and not on what else is indexed.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from logoseek.indexer.picture import Picture
+from logoseek.query.find.boxes import in_pixels
+from logoseek.query.find.glance import detail, glance
+from logoseek.query.find.text import in_text
+from logoseek.query.hits import DECIMALS
+from logoseek.results import MATCH_SCORE, SIMILAR_SCORE, Hit, verdict
+
+PLAIN_PENALTY, LEAST_DETAIL, AMPLE_DETAIL = 0.1, 0.05, 6.0
+ASPECT_PENALTY = 0.04
+TEXT_PENALTY = 0.25
+SIMILAR_AT, MATCH_AT = 0.52, 0.63
+"""The score, less its penalties, at which each verdict begins."""
+
+
+def calibrated(hit: Hit, picture: Picture) -> Hit:
+    box = in_pixels(hit.query_box, picture)
+    amount = min(LEAST_DETAIL + detail(glance(picture.rgb, box.tolist()).edges), AMPLE_DETAIL)
+    penalty = (
+        PLAIN_PENALTY * math.log(AMPLE_DETAIL / amount)
+        + ASPECT_PENALTY * abs(math.log(hit.query_box.width / hit.query_box.height))
+        + TEXT_PENALTY * in_text(picture.rgb, box)
+    )
+    stretched = np.interp(hit.score - penalty, (0, SIMILAR_AT, MATCH_AT, 1), (0, SIMILAR_SCORE, MATCH_SCORE, 1))
+    score = round(float(stretched), DECIMALS)
+    return replace(hit, score=score, verdict=verdict(score))
