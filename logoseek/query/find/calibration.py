@@ -15,15 +15,22 @@ import numpy as np
 from logoseek.indexer.picture import Picture
 from logoseek.query.find.boxes import in_pixels
 from logoseek.query.find.glance import detail, glance
-from logoseek.query.find.text import in_text
+from logoseek.query.find.text import writing_beside
 from logoseek.query.hits import DECIMALS
 from logoseek.results import MATCH_SCORE, SIMILAR_SCORE, Hit, verdict
 
 PLAIN_PENALTY, LEAST_DETAIL, AMPLE_DETAIL = 0.1, 0.05, 6.0
 ASPECT_PENALTY = 0.04
-TEXT_PENALTY = 0.25
-SIMILAR_AT, MATCH_AT = 0.52, 0.63
+WRITING, TEXT_PENALTIES = (0, 0.5, 3, 8), (0, 0.12, 0.16, 0.4)
+"""By the length of the writing beside the place. A word after a wordmark is forgiven, and a sentence is not."""
+SIMILAR_AT, MATCH_AT = 0.53, 0.65
 """The score, less its penalties, at which each verdict begins."""
+LIKENESSES, SCORES = (0, SIMILAR_AT, MATCH_AT, 1), (0, SIMILAR_SCORE, MATCH_SCORE, 1)
+
+
+def least_likeness(score: float) -> float:
+    """The lowest search score that can give a find this score."""
+    return float(np.interp(score, SCORES, LIKENESSES))
 
 
 def calibrated(hit: Hit, picture: Picture) -> Hit:
@@ -32,8 +39,7 @@ def calibrated(hit: Hit, picture: Picture) -> Hit:
     penalty = (
         PLAIN_PENALTY * math.log(AMPLE_DETAIL / amount)
         + ASPECT_PENALTY * abs(math.log(hit.query_box.width / hit.query_box.height))
-        + TEXT_PENALTY * in_text(picture.rgb, box)
+        + np.interp(writing_beside(picture.rgb, box), WRITING, TEXT_PENALTIES)
     )
-    stretched = np.interp(hit.score - penalty, (0, SIMILAR_AT, MATCH_AT, 1), (0, SIMILAR_SCORE, MATCH_SCORE, 1))
-    score = round(float(stretched), DECIMALS)
+    score = round(float(np.interp(hit.score - penalty, LIKENESSES, SCORES)), DECIMALS)
     return replace(hit, score=score, verdict=verdict(score))

@@ -13,11 +13,12 @@ from logoseek.errors import PictureError
 from logoseek.indexer import poses
 from logoseek.indexer.picture import Picture
 from logoseek.query.ensemble import Ensemble
+from logoseek.query.find.calibration import least_likeness
 from logoseek.query.find.screen import Place
 from logoseek.query.probe import Query, describe_query
 from logoseek.query.request import Request
 from logoseek.query.search import Searcher
-from logoseek.results import Hit
+from logoseek.results import MATCH_SCORE, Hit
 
 MARGIN_PIXELS, MARGIN_SHARE = 2, 0.04
 SHORTLISTED, SIEVED, HITS = 20, 4, 2
@@ -25,7 +26,9 @@ SHORTLISTED, SIEVED, HITS = 20, 4, 2
 
 
 def light_request(request: Request) -> Request:
-    return replace(request, k=HITS, preset=_light(request.ensemble), min_score=0.0)
+    """Matches come back whatever the least score, since they decide which places are tried next."""
+    least = least_likeness(min(request.min_score, MATCH_SCORE))
+    return replace(request, k=HITS, preset=_light(request.ensemble), min_score=least)
 
 
 @lru_cache(16)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ OPTIONS = ("preset", "where", "crop", "min_score")
 ROUND, ROUND_PER_MEGAPIXEL = 4, 0.5
 LEAST_ROUNDS = 2
 SAME_PLACE = 0.75
-"""A place that overlaps a confirmed one by more is not confirmed too."""
 
 
 def find_request(options: dict[str, Any]) -> Request:
@@ -35,7 +35,8 @@ def find_in(searcher: Searcher, scan: Scan, request: Request) -> list[Hit]:
     """A hit for each place where a mark occurs, best first."""
     light, (rows, columns, _) = light_request(request), scan.picture.rgb.shape
     size = round(ROUND + ROUND_PER_MEGAPIXEL * rows * columns / 1e6)
-    waiting, rounds, matches = screen(searcher, scan, request), 0, 0
+    waiting = sorted(screen(searcher, scan, request), key=lambda place: -place.promise)
+    rounds = matches = 0
     finds: list[Hit] = []
     while waiting:
         places, waiting = _next_round(waiting, size)
@@ -50,12 +51,13 @@ def find_in(searcher: Searcher, scan: Scan, request: Request) -> list[Hit]:
 
 
 def _next_round(waiting: list[Place], size: int) -> tuple[list[Place], list[Place]]:
+    """The first places, and those left to wait. A place stands for any that are about the same."""
+    boxes, left = np.array([place.box for place in waiting]), np.ones(len(waiting), bool)
     places: list[Place] = []
-    while waiting and len(places) < size:
-        places.append(waiting[0])
-        same = overlap(np.array([place.box for place in waiting]), waiting[0].box) > SAME_PLACE
-        waiting = [place for place, done in zip(waiting, same, strict=True) if not done]
-    return places, waiting
+    while left.any() and len(places) < size:
+        places.append(waiting[left.argmax()])
+        left &= overlap(boxes, places[-1].box) <= SAME_PLACE
+    return places, list(compress(waiting, left))
 
 
 def _outside(places: list[Place], found: list[np.ndarray]) -> list[Place]:
@@ -64,4 +66,4 @@ def _outside(places: list[Place], found: list[np.ndarray]) -> list[Place]:
         return places
     boxes = np.array([place.box for place in places])
     within = shared_area(boxes[:, None], np.array(found)).max(1) > INSIDE * area(boxes)
-    return [place for place, done in zip(places, within, strict=True) if not done]
+    return list(compress(places, ~within))

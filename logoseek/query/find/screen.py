@@ -1,4 +1,4 @@
-"""Drops hopeless boxes with one FAISS lookup each, and puts the rest in order of promise."""
+"""Drops hopeless boxes with one FAISS lookup each, and gives the rest their promise."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ CROWD_DISTANCES = (0.25, 0.55)
 That row's distance is held in this range, for an index with many copies of one mark, or with few marks.
 """
 NEAREST_WEIGHT, PRIOR_WEIGHT, DETAIL_WEIGHT, LEAST_DETAIL = 1.3, 0.03, 0.03, 0.3
-LEAST_PROMISE = 0.0
+LEAST_PROMISE = 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,5 +39,4 @@ def screen(searcher: Searcher, scan: Scan, request: Request) -> list[Place]:
     distances, _ = searcher.nearest(screening, SHORTLIST.vectors({LAYOUT.column: scan.layouts}), CROWD)
     lead = distances[:, -1].clip(*CROWD_DISTANCES) - NEAREST_WEIGHT * distances[:, 0].astype(float)
     promises = lead + PRIOR_WEIGHT * np.log(scan.priors) + DETAIL_WEIGHT * np.log(scan.details + LEAST_DETAIL)
-    order = np.argsort(-promises, kind="stable")
-    return [Place(scan.boxes[n], promises[n]) for n in order if promises[n] > LEAST_PROMISE]
+    return [Place(scan.boxes[n], promises[n]) for n in np.flatnonzero(promises > LEAST_PROMISE)]
