@@ -14,7 +14,8 @@ WORDS = (
     "the of and to in is for that with your account please sign password report company letter dear regards service "
     "order help privacy terms share more about contact research meeting number would have been this from our we will"
 )
-BUTTON_ICONS = ("menu", "magnify", "account", "cart", "bell", "cog", "email", "lock", "heart", "star", "circle", "home")
+BUTTON_ICONS = ("menu", "magnify", "account", "cart", "bell", "cog", "email", "lock", "heart", "circle", "home")
+"""There is no star, since a plain star is one of the gallery's marks."""
 
 
 class Painter:

@@ -96,6 +96,7 @@ def at_best_threshold(pictures, inliers, gallery):
 
 
 def main(options):
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     work, tracks = options.work, options.pictures
     if tracks:
         gallery = sorted(path for folder in options.marks for path in folder.iterdir())

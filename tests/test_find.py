@@ -16,7 +16,9 @@ from logoseek.indexer.picture import Picture
 from logoseek.query.find.batch import Page
 from logoseek.query.find.boxes import corners, overlap, shared_area
 from logoseek.query.find.clumps import SMALLEST_COMPONENT, components, overlapping
-from logoseek.query.presets import PRESETS
+from logoseek.query.find.finder import FRUITLESS_TRIES, Queue
+from logoseek.query.find.screen import Place
+from logoseek.query.presets import PRESETS, deep
 from logoseek.report.images import data_uri
 
 MARKS = ["starbucks", "airbnb", "docker", "puma", "spotify", "nike", "dropbox", "toyota", "hsbc", "reddit"]
@@ -143,6 +145,22 @@ def test_filters_crops_and_least_scores(index, scene):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_finds_a_clean_copy(index, scene, preset):
     assert index.find(scene[0], preset=preset, min_score=0, crop=(0, 0, 300, 170))[0].id == "starbucks"
+
+
+@pytest.mark.system
+def test_the_deep_preset_finds(index, scene, tmp_path):
+    from test_embedding import save_tiny_model
+
+    preset = deep(save_tiny_model(tmp_path, 0))
+    assert index.find(scene[0], preset=preset, min_score=0, crop=(0, 0, 300, 170))[0].id == "starbucks"
+
+
+def test_a_repeated_icon_does_not_take_every_turn():
+    places = [Place(np.array([30 * n, 0, 30 * n + 20, 20]), 1 - n / 100, n // 9) for n in range(10)]
+    queue = Queue(places)
+    assert queue.take(6) == [*places[:FRUITLESS_TRIES], places[9]]
+    queue.settle([places[0].box])
+    assert queue.take(9) == places[FRUITLESS_TRIES:9]
 
 
 def test_the_gpu_finds_the_same(index, scene, gpu):

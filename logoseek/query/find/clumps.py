@@ -16,6 +16,8 @@ WIDTH_SHARE = 0.3
 VERTICAL_COST = 1.5
 REACH, LONGEST_REACH = 0.8, 24
 """A component reaches this share of its size towards others, up to so many pixels."""
+LARGEST_LINKED = 400
+"""A larger component stands alone. Nested frames would otherwise make the pairs grow faster than the pixels."""
 CELL = 32
 COST_STEPS, COSTS = 4, 1024
 NEVER = 1e9
@@ -113,6 +115,8 @@ def _links(boxes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         reach = int(min(REACH * sizes[n], LONGEST_REACH)) + 1
         for side in (LEFT, TOP):
             reached[n, side], reached[n, side + 2] = max(0, boxes[n, side] - reach), boxes[n, side + 2] + reach
+            if sizes[n] > LARGEST_LINKED:
+                reached[n, side + 2] = reached[n, side]
     pairs = overlapping(reached)
     links = np.empty((len(pairs), 3), np.int32)
     for n in range(len(pairs)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import compress
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ OPTIONS = ("preset", "where", "crop", "min_score")
 ROUND, ROUND_PER_MEGAPIXEL = 4, 0.5
 LEAST_ROUNDS = 2
 SAME_PLACE = 0.75
+FRUITLESS_TRIES = 3
+"""So many places may suggest one mark in vain. A page repeats its icons and words, which would take every turn."""
 
 
 def find_request(options: dict[str, Any]) -> Request:
@@ -35,35 +37,43 @@ def find_in(searcher: Searcher, scan: Scan, request: Request) -> list[Hit]:
     """A hit for each place where a mark occurs, best first."""
     light, (rows, columns, _) = light_request(request), scan.picture.rgb.shape
     size = round(ROUND + ROUND_PER_MEGAPIXEL * rows * columns / 1e6)
-    waiting = sorted(screen(searcher, scan, request), key=lambda place: -place.promise)
-    rounds = matches = 0
+    queue, rounds, matches = Queue(screen(searcher, scan, request)), 0, 0
     finds: list[Hit] = []
-    while waiting:
-        places, waiting = _next_round(waiting, size)
+    while places := queue.take(size):
         for hits in confirm(searcher, scan.picture, places, light):
             finds += [calibrated(hit, scan.picture) for hit in hits]
         found = [in_pixels(hit.query_box, scan.picture) for hit in merged(finds) if hit.verdict == "match"]
         if (rounds := rounds + 1) >= LEAST_ROUNDS and len(found) <= matches:
             break
         matches = len(found)
-        waiting = _outside(waiting, found)
+        queue.settle(found)
     return [hit for hit in merged(finds) if hit.score >= request.min_score]
 
 
-def _next_round(waiting: list[Place], size: int) -> tuple[list[Place], list[Place]]:
-    """The first places, and those left to wait. A place stands for any that are about the same."""
-    boxes, left = np.array([place.box for place in waiting]), np.ones(len(waiting), bool)
-    places: list[Place] = []
-    while left.any() and len(places) < size:
-        places.append(waiting[left.argmax()])
-        left &= overlap(boxes, places[-1].box) <= SAME_PLACE
-    return places, list(compress(waiting, left))
+class Queue:
+    """Places in order of promise, less those that another has answered for."""
 
+    def __init__(self, places: Iterable[Place]) -> None:
+        self._places = sorted(places, key=lambda place: -place.promise)
+        self._boxes = np.array([place.box for place in self._places]).reshape(-1, 4)
+        self._nearest = np.array([place.nearest for place in self._places])
+        self._waiting, self._tried, self._barred = (np.full(len(self._places), flag) for flag in (True, False, False))
+        self._fruitful: set[int] = set()
 
-def _outside(places: list[Place], found: list[np.ndarray]) -> list[Place]:
-    """The places that do not lie within a find."""
-    if not places or not found:
-        return places
-    boxes = np.array([place.box for place in places])
-    within = shared_area(boxes[:, None], np.array(found)).max(1) > INSIDE * area(boxes)
-    return list(compress(places, ~within))
+    def take(self, count: int) -> list[Place]:
+        taken: list[Place] = []
+        while len(taken) < count and (ready := self._waiting & ~self._barred).any():
+            taken.append(place := self._places[first := ready.argmax()])
+            self._waiting &= overlap(self._boxes, place.box) <= SAME_PLACE
+            self._tried[first], alike = True, self._nearest == place.nearest
+            if place.nearest not in self._fruitful and np.count_nonzero(self._tried & alike) >= FRUITLESS_TRIES:
+                self._barred |= alike
+        return taken
+
+    def settle(self, found: Sequence[np.ndarray]) -> None:
+        """Drop the places within these boxes of matches, and let the marks that led to them be tried again."""
+        for box in found:
+            within = shared_area(self._boxes, box) > INSIDE * area(self._boxes)
+            self._waiting &= ~within
+            self._fruitful.update(self._nearest[within & self._tried].tolist())
+        self._barred &= ~np.isin(self._nearest, list(self._fruitful))

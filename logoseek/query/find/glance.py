@@ -15,6 +15,8 @@ from logoseek.runtime.jit import compiled
 
 SLACK = 1.5
 """Edge points so many raster pixels outside the box still belong to it."""
+OVERSAMPLING = 5
+"""A very large box is read at about so many pixels to the raster's one, which bounds the cost of any box."""
 DIRECTIONS = 24
 HULL_DEPTH = 0.035
 RADIAL = 0.99
@@ -30,7 +32,8 @@ def glance(rgb: np.ndarray, box: Sequence[int]) -> Part:
     x, y = max(0, left - margin), max(0, top - margin)
     window = rgb[y : bottom + margin, x : right + margin]
     rows, columns = (max(5, round(length * scale)) for length in window.shape[:2])
-    edges = edge_points(cv2.GaussianBlur(resize(window, columns, rows), (3, 3), 0), 0, 0, 0)
+    step = max(1, int(1 / (scale * OVERSAMPLING)))
+    edges = edge_points(cv2.GaussianBlur(resize(window[::step, ::step], columns, rows), (3, 3), 0), 0, 0, 0)
     across, down = columns / window.shape[1], rows / window.shape[0]
     edges = _inside(edges, (left - x) * across, (top - y) * down, width * across, height * down)
     return Part(window[..., 0], window, edges=edges)

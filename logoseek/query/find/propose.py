@@ -26,10 +26,11 @@ WIDEST, TALLEST = 12, 4
 """The most that one side may be of the other."""
 LEAST_APART, MOST_APART = 1.05, 3.0
 """The cost that ends a clump, over the cost that formed it."""
-AMPLE_SIDE = 60
+AMPLE_SIDE, AMPLE_CLEARANCE = 70, 24
+"""A clump counts for less while its short side, with the clear space round it, is shorter."""
 WHOLE_PRIOR = 5.0
 SAME_BOX = 0.85
-BOXES, BOXES_PER_MEGAPIXEL = 130, 40
+BOXES, BOXES_PER_MEGAPIXEL = 120, 70
 BOXES_COMPARED = 8
 """Support is counted among this many times the boxes that are wanted."""
 
@@ -75,7 +76,8 @@ def _priors(boxes: np.ndarray, formed: np.ndarray, ended: np.ndarray, pixel: flo
         short, apart = min(width, height), (pixel * ended[n] + 1) / (pixel * formed[n] + 1)
         large = short >= SHORTEST_SIDE and max(width, height) >= SHORTEST_LONG_SIDE
         if large and width <= WIDEST * height and height <= TALLEST * width and apart > LEAST_APART:
-            priors[n] = math.log(min(apart, MOST_APART)) * min(short / AMPLE_SIDE, 1.0)
+            room = short + min(pixel * ended[n], AMPLE_CLEARANCE)
+            priors[n] = math.log(min(apart, MOST_APART)) * min(room / AMPLE_SIDE, 1.0)
     return priors
 
 

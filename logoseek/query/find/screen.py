@@ -32,11 +32,13 @@ class Place:
     box: np.ndarray
     """In the pixels of the scan's picture."""
     promise: float
+    nearest: int
+    """The number of the mark that it suggests."""
 
 
 def screen(searcher: Searcher, scan: Scan, request: Request) -> list[Place]:
     screening = Request(preset=SCREENING, where=request.where)
-    distances, _ = searcher.nearest(screening, SHORTLIST.vectors({LAYOUT.column: scan.layouts}), CROWD)
+    distances, marks = searcher.nearest(screening, SHORTLIST.vectors({LAYOUT.column: scan.layouts}), CROWD)
     lead = distances[:, -1].clip(*CROWD_DISTANCES) - NEAREST_WEIGHT * distances[:, 0].astype(float)
     promises = lead + PRIOR_WEIGHT * np.log(scan.priors) + DETAIL_WEIGHT * np.log(scan.details + LEAST_DETAIL)
-    return [Place(scan.boxes[n], promises[n]) for n in np.flatnonzero(promises > LEAST_PROMISE)]
+    return [Place(scan.boxes[n], promises[n], marks[n, 0]) for n in np.flatnonzero(promises > LEAST_PROMISE)]
