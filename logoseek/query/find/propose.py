@@ -29,7 +29,7 @@ LEAST_APART, MOST_APART = 1.05, 3.0
 AMPLE_SIDE, AMPLE_CLEARANCE = 70, 24
 """A clump counts for less while its short side, with the clear space round it, is shorter."""
 WHOLE_PRIOR = 5.0
-SAME_BOX = 0.85
+SAME_BOX, FURTHEST_CENTRES = 0.85, 64
 BOXES, BOXES_PER_MEGAPIXEL = 120, 70
 BOXES_COMPARED = 8
 """Support is counted among this many times the boxes that are wanted."""
@@ -85,6 +85,7 @@ def _support(boxes: np.ndarray) -> np.ndarray:
     """How many boxes each stands for, or 0 if an earlier one stands for it."""
     # Boxes that are about the same have near centres, so only small boxes round the centres need be paired.
     centres, reach = (boxes[:, :2] + boxes[:, 2:]) // 2, (boxes[:, 2:] - boxes[:, :2]) * (1 - SAME_BOX) / 2 + 1
+    reach = np.minimum(reach, FURTHEST_CENTRES / 2)
     earlier, later = overlapping(np.hstack([centres - reach, centres + reach]).clip(0).astype(np.int32)).T
     same = overlap(boxes[earlier], boxes[later]) > SAME_BOX
     order = np.argsort(earlier[same], kind="stable")
