@@ -9,6 +9,7 @@ from operator import attrgetter
 
 import ray
 
+from logoseek.cluster import direct
 from logoseek.cluster.manifest import Place
 from logoseek.cluster.shard import Shard
 from logoseek.errors import LogoseekError, ShardsAway, StoreError
@@ -26,12 +27,18 @@ class ShardActor:
         self._open: dict[tuple[str, bool], Shard] = {}
         self._lock = threading.Lock()
         self._progress: tuple[str, int, int] | None = None
+        self._address: direct.Address | None = None
 
     @ray.method(concurrency_group="status")
     def status(self) -> tuple[str, int, int] | None:
         """How far long work has got since this was last asked. It answers however busy the shard is."""
         progress, self._progress = self._progress, None
         return progress
+
+    @ray.method(concurrency_group="status")
+    def address(self) -> direct.Address:
+        self._address = self._address or direct.listen(ray.util.get_node_ip_address(), self.run)
+        return self._address
 
     def run(self, message: bytes) -> bytes:
         """Messages are pickled by hand: once for all shards, and faster than Ray does it."""

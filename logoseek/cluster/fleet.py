@@ -6,13 +6,14 @@ import pickle
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from logoseek import __version__
-from logoseek.cluster import nodes
+from logoseek.cluster import direct, nodes
 from logoseek.cluster.actor import RemoteShard
 from logoseek.cluster.manifest import Place
 from logoseek.errors import LogoseekError, ShardsAway, StoreError
@@ -25,6 +26,8 @@ LOOK_SECONDS = 0.5
 SILENT_SECONDS = 60.0
 WRITE_PATIENCE_SECONDS = 120.0
 NODE_SHARE = 0.001
+DIRECT_CALLS = {"nearest", "score", "survey", "searcher.stamp"}
+"""They change no mark, so one whose connection breaks is simply made again through Ray."""
 
 
 class Fleet:
@@ -35,7 +38,7 @@ class Fleet:
         self.device = device if places[0].gpus else "cpu"
         self._mode = (self.device, exact)
         self._actors = [_actor(place) for place in places]
-        self._answering: set[int] = set()
+        self._answering: dict[int, direct.Connections] = {}
         self._closed = False
 
     def __len__(self) -> int:
@@ -43,6 +46,7 @@ class Fleet:
 
     def close(self) -> None:
         self._closed = True
+        self._answering.clear()
 
     def stop(self) -> None:
         for actor in self._actors:
@@ -80,33 +84,46 @@ class Fleet:
             raise StoreError("the sharded index has been closed")
         messages = {id(arguments): arguments for arguments in calls.values()}
         pickled = {key: pickle.dumps((self._mode, method, arguments)) for key, arguments in messages.items()}
-        sent = {shard: self._send(shard, pickled[id(arguments)]) for shard, arguments in calls.items()}
-        return {shard: self._receive(shard, reference) for shard, reference in sent.items()}
+        own = {shard: pickled[id(arguments)] for shard, arguments in calls.items()}
+        sent = {shard: self._send(shard, message, method in DIRECT_CALLS) for shard, message in own.items()}
+        return {shard: self._receive(shard, sent[shard], message) for shard, message in own.items()}
 
-    def _send(self, shard: int, message: bytes) -> Any:
+    def _send(self, shard: int, message: bytes, directly: bool) -> Any:
         """Nothing is left queued for an absent actor, which would carry it out after the caller had given up."""
-        if shard not in self._answering:
+        if (connections := self._answering.get(shard)) is None:
             try:
                 self._require_node(shard)
                 self._actors[shard] = _actor(self.places[shard])
-                self._wait(shard, self._actors[shard].status.remote())
+                connections = direct.Connections(self._wait(shard, self._actors[shard].address.remote()))
             except ShardsAway as away:
                 return away
-            self._answering.add(shard)
-        return self._actors[shard].run.remote(message)
+            self._answering[shard] = connections
+        return (directly and connections.send(message)) or self._actors[shard].run.remote(message)
 
-    def _receive(self, shard: int, sent: Any) -> Any:
+    def _receive(self, shard: int, sent: Any, message: bytes) -> Any:
+        connections = self._answering.get(shard)
         try:
-            return sent if isinstance(sent, ShardsAway) else pickle.loads(self._wait(shard, sent))
+            reply = sent if isinstance(sent, ShardsAway) else pickle.loads(self._wait(shard, sent))
         except ShardsAway as away:
             return away
+        except direct.FAILURES:
+            if not isinstance(sent, Connection):
+                raise
+            self._answering.pop(shard, None)
+            return self._receive(shard, self._send(shard, message, False), message)
+        if connections and isinstance(sent, Connection):
+            connections.idle.append(sent)
+        return reply
 
     def _wait(self, shard: int, reference: Any) -> Any:
         status, heard = None, time.monotonic()
         try:
             while True:
-                with suppress(GetTimeoutError):
-                    return ray.get(reference, timeout=LOOK_SECONDS)
+                if not isinstance(reference, Connection):
+                    with suppress(GetTimeoutError):
+                        return ray.get(reference, timeout=LOOK_SECONDS)
+                elif reference.poll(LOOK_SECONDS):
+                    return reference.recv_bytes()
                 self._require_node(shard)
                 if status is None:
                     status = self._actors[shard].status.remote()
@@ -128,7 +145,7 @@ class Fleet:
             raise self._away(shard, f"its node, {node}, is not running")
 
     def _away(self, shard: int, cause: str) -> ShardsAway:
-        self._answering.discard(shard)
+        self._answering.pop(shard, None)
         return ShardsAway({self.places[shard].name: cause})
 
 
