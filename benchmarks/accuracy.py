@@ -109,7 +109,9 @@ def in_shortlist(index, ensemble, asked):
         Collection(catalogue, exact=False).view(ensemble) as view,
     ):
         nearest = partial(view.nearest, CPU)
-        return [view.snapshot.number(id) in shortlist([query], nearest, ensemble, K, CPU)[0] for query, id in asked]
+        return [
+            view.snapshot.number(id) in shortlist([query], nearest, ensemble, K, CPU).numbers[0] for query, id in asked
+        ]
 
 
 def percent(truths):

@@ -153,6 +153,10 @@ def top_1(size, exact, report, options):
         report.keep(f"exact {size}", share)
         report.show(f"Top-1 among {size:,}, exact", share, "%", note=note)
     else:
+        pairs = zip(answers, queries, strict=True)
+        others = [[hit for hit in hits if hit.id != query.stem] for hits, query in pairs if isinstance(hits, list)]
+        false = 100 * np.mean([any(hit.verdict == "match" for hit in hits) for hits in others])
+        report.show(f"Queries that another of {size:,} marks matches", false, "%")
         report.show(
             f"Top-1 among {size:,}, as shipped", share, "%", at_least=report.kept(f"exact {size}") - 1, note=note
         )

@@ -39,8 +39,8 @@ def costs(member, parts, aligned):
 def main():
     cv2.setNumThreads(1)
     pictures = [Picture.read(path).rgb for path in sample.paths()]
-    parts, wholes = [part for rgb in pictures for part in split(rgb)], [plain_part(rgb) for rgb in pictures]
-    rows = [("member", "quick: us a part", "bytes", "us a pair", "published: us a mark", "bytes", "us a pair")]
+    parts, wholes = [split(rgb, most=1)[0] for rgb in pictures], [plain_part(rgb) for rgb in pictures]
+    rows = [("member", "quick: us a mark", "bytes", "us a pair", "published: us a mark", "bytes", "us a pair")]
     for module in (wavelet, negative, phase, colour, ami, hausdorff):
         quick = module.QUICK
         rows.append((quick.name, *costs(quick, parts, aligned=True), *costs(type(quick)(), wholes, aligned=False)))

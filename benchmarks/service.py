@@ -125,6 +125,24 @@ async def load(pid, port, pictures, clients, seconds):
     return rate, cost, latencies, statuses, memory, queries / batches
 
 
+def lone(options, port, pictures):
+    """The median milliseconds of one query at a time, in the library and through the service, taking turns."""
+
+    async def times():
+        connection, pairs = await asyncio.open_connection("127.0.0.1", port), []
+        with Index.open(options.index, readonly=True, cache=False, device=options.device) as index:
+            for picture in pictures:
+                message, began = request("POST", "/v1/search", picture), time.perf_counter()
+                index.search(picture)
+                between = time.perf_counter()
+                await exchange(connection, message)
+                pairs.append((between - began, time.perf_counter() - between))
+        connection[1].close()
+        return pairs
+
+    return 1000 * np.median(asyncio.run(times()), axis=0)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("index")
@@ -138,6 +156,7 @@ def main():
     batch_rate, batch_cost = library(options, pictures)
     with service(options) as (pid, port):
         asyncio.run(load(pid, port, pictures, options.clients, options.seconds / 6))
+        alone, served = lone(options, port, pictures)
         rate, cost, latencies, statuses, memory, batch = asyncio.run(
             load(pid, port, pictures, options.clients, options.seconds)
         )
@@ -146,6 +165,7 @@ def main():
     median, slow = 1000 * np.percentile(latencies, (50, 99))
     print(f"library   {batch_rate:.1f} queries/s, {1000 * batch_cost:.1f} CPU-ms each")
     print(f"service   {rate:.1f} queries/s ({rate / batch_rate:.0%}), {1000 * cost:.1f} CPU-ms each, writes included")
+    print(f"alone     {alone:.1f} ms in the library, {served:.1f} ms through the service")
     print(f"latency   {median:.0f} ms median, {slow:.0f} ms at the 99th percentile; {batch:.1f} queries a batch")
     print(f"requests  {len(latencies):,} searches, {len(memory):,} writes, {errors} errors: {dict(statuses)}")
     print(f"memory    {memory[0]:.0f} MB at first, {middle:.0f} MB halfway, {last:.0f} MB at the end")

@@ -122,7 +122,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    plan.EXACT_ROWS = INVERTED_FROM_ROWS
+    plan.SIGNATURES = replace(plan.SIGNATURES, exact_rows=INVERTED_FROM_ROWS)
     chance, model, interrupted = random.Random(options.seed), {}, Counter()
     with tempfile.TemporaryDirectory() as temporary:
         records, folder = describe(Path(temporary, "pictures")), Path(temporary, "index")

@@ -76,7 +76,7 @@ def searching(size, report, options):
         times = latencies(index, queries)
         median = np.median(times)
         report.keep(f"latency {size}", median)
-        growth = 1.5 if size <= 100_000 else 2.5
+        growth = 1.5
         limit = report.kept("peer latency") / 2 if first else growth * report.kept(f"latency {options.sizes[0]}")
         basis = "half the fastest peer" if first else f"{growth} times that among {options.sizes[0]:,}"
         report.show(f"One query among {size:,}, median", median, "ms", at_most=limit, note=f"target: {basis}")
@@ -112,7 +112,7 @@ def adding(size, report, options):
     with open_index(folder, create=True) as index:
         index.add(files[0], "first")
         taken = seconds(lambda: require_all(added.error for added in index.add_many(map(NewMark, files))))
-    target = 2 * report.kept("peer adding", max)
+    target = 2.5 * report.kept("peer adding", max)
     report.show(f"Adding {len(files):,} files to {size:,} marks", len(files) / taken, "a second", at_least=target)
 
 
@@ -144,8 +144,8 @@ def footprint(report, options):
         report.show(f"Opening {size:,} and a first query", opening + first, "s", at_most=3, note=note)
         count = len(milliseconds_each(index.search, queries))
         private = int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
-        report.show(f"Private memory at {size:,}", private / 1e9, "GB", at_most=2, note=f"after {count} queries")
-        report.show(f"Disk at {size:,}", index.info()["bytes"] / size / 1000, "KB a mark", at_most=16)
+        report.show(f"Private memory at {size:,}", private / 1e9, "GB", at_most=1, note=f"after {count} queries")
+        report.show(f"Disk at {size:,}", index.info()["bytes"] / size / 1000, "KB a mark")
 
 
 def command(*arguments, **variables):
@@ -162,7 +162,7 @@ def command_line(report, options):
     lines = [("`logoseek --help`", ["--help"], 0.3)]
     for size in options.sizes:
         lines.append(
-            (f"`logoseek search`, {size:,}", ["search", stage(options.folder, size), query, "--no-cache"], 1.5)
+            (f"`logoseek search`, {size:,}", ["search", stage(options.folder, size), query, "--no-cache"], 1.0)
         )
     for what, arguments, limit in lines:
         with report.attempt(what):

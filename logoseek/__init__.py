@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from logoseek.errors import DeviceError, LogoseekError, PictureError, ShardsAway, StoreError, UnknownMark, UsageError
-from logoseek.results import Box, Comparison, Hit, PartialHits, Pose
+from logoseek.results import Box, Comparison, Difference, Hit, PartialHits, Pose
 from logoseek.store.marks import Added, Mark, NewMark, Record
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ __all__ = [
     "Box",
     "Comparison",
     "DeviceError",
+    "Difference",
     "Hit",
     "Index",
     "LogoseekError",

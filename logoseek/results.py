@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Verdict = Literal["match", "similar", "weak"]
+Relation = Literal["other", "part", "variant", "copy"]
 
 MATCH_SCORE = 0.8
 SIMILAR_SCORE = 0.5
@@ -22,6 +23,13 @@ class Box(NamedTuple):
     y: int
     width: int
     height: int
+
+
+class Difference(NamedTuple):
+    """A place where a variant differs. A box may reach past the edge of the picture that has nothing there."""
+
+    query_box: Box
+    mark_box: Box
 
 
 @dataclass(frozen=True)
@@ -47,11 +55,17 @@ class Comparison:
     query_box: Box
     mark_box: Box
     transform: tuple[float, ...]
+    relation: Relation | None = field(default=None, kw_only=True)
+    """None from an ensemble that takes no close look."""
+    differences: tuple[Difference, ...] = field(default=(), kw_only=True)
+    """Where a variant differs, worst first."""
 
     def to_json(self) -> dict[str, Any]:
         return {
             "score": self.score,
             "verdict": self.verdict,
+            "relation": self.relation,
+            "differences": [{"query_box": list(query), "mark_box": list(mark)} for query, mark in self.differences],
             "members": self.members,
             "pose": {"degrees": self.pose.degrees, "mirrored": self.pose.mirrored},
             "query_box": list(self.query_box),
@@ -66,7 +80,11 @@ class Comparison:
             "query_box": Box(*fields["query_box"]),
             "mark_box": Box(*fields["mark_box"]),
             "transform": tuple(fields["transform"]),
+            "differences": tuple(
+                Difference(Box(*x["query_box"]), Box(*x["mark_box"])) for x in fields.get("differences", ())
+            ),
         }
+        rebuilt |= {"copies": tuple(fields["copies"])} if "copies" in fields else {}
         return cls(**fields | rebuilt)
 
 
@@ -76,9 +94,12 @@ class Hit(Comparison):
 
     id: str
     meta: dict[str, Any]
+    copies: tuple[str, ...] = ()
+    """The ids of the marks that were folded into this hit, best first."""
 
     def to_json(self) -> dict[str, Any]:
-        return {"id": self.id, **super().to_json(), "meta": self.meta}
+        folded = {"copies": list(self.copies)} if self.copies else {}
+        return {"id": self.id, **super().to_json(), "meta": self.meta, **folded}
 
 
 class PartialHits(list[Hit]):

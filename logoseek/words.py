@@ -30,3 +30,10 @@ def counted(count: int, noun: str) -> str:
 def pose_words(pose: Pose) -> str:
     turn = (round(pose.degrees) + 180) % 360 - 180
     return ", ".join(["mirrored"] * pose.mirrored + [f"turned {turn}°"] * bool(turn)) or "upright"
+
+
+def file_words(file: Any) -> str:
+    """A `duplicates.File` in a few words."""
+    facts = [file.format, f"{file.width} x {file.height}", file.bytes and counted(file.bytes, "byte")]
+    facts += [file.missing and "the file is gone", file.identical_to and f"identical to {file.identical_to}"]
+    return ", ".join(filter(None, facts))

@@ -48,7 +48,7 @@ def test_help_imports_nothing_heavy():
 
 def test_the_demo_finds_its_damaged_copy():
     first_hit = next(line for line in run("demo").stdout.splitlines() if line.startswith("  1 "))
-    assert first_hit.split()[2:4] == ["match", demo.MARK]
+    assert first_hit.split()[2:5] == ["match", "copy", demo.MARK]
 
 
 def test_add_search_remove_info_and_check(logos):

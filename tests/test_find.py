@@ -14,10 +14,9 @@ from logoseek import Index, PictureError, UsageError, sample
 from logoseek.cli import app
 from logoseek.indexer.picture import Picture
 from logoseek.query.find.batch import Page
-from logoseek.query.find.boxes import corners, overlap, shared_area
+from logoseek.query.find.boxes import Place, corners, overlap, shared_area
 from logoseek.query.find.clumps import SMALLEST_COMPONENT, components, overlapping
 from logoseek.query.find.finder import FRUITLESS_TRIES, Queue
-from logoseek.query.find.screen import Place
 from logoseek.query.presets import PRESETS, deep
 from logoseek.report.images import data_uri
 
@@ -121,13 +120,13 @@ def test_a_small_mark_in_a_4k_screenshot(index):
     assert_found(index.find(saved(page, "JPEG", quality=92)), [("airbnb", box)])
 
 
-def test_running_text_and_discs_are_no_finds_though_a_search_would_match_them(index):
+def test_running_text_and_discs_are_no_finds_though_a_search_would_give_them(index):
     page = written()
     pen = ImageDraw.Draw(page)
     pen.ellipse((30, 30, 110, 110), "black")
     pen.ellipse((30, 205, 42, 217), "black")
     assert index.find(page) == []
-    assert [(hit.id, hit.verdict) for hit in index.search(page, 1, crop=(20, 20, 100, 100))] == [("disc", "match")]
+    assert [hit.id for hit in index.search(page, 1, crop=(20, 20, 100, 100), min_score=0.5)] == ["disc"]
     pen.text((400, 60), "share", "black", font_size=30)
     assert [hit.id for hit in index.find(page)] == ["word"]
 

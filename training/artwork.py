@@ -14,7 +14,7 @@ from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
 from training import sources
-from training.sources import COLOUR_SETS, Icon
+from training.sources import IN_COLOUR, Icon
 
 SIDE = 200
 ALPHABETS = {
@@ -77,9 +77,17 @@ def word(folder: Path, rng: Generator, common: float = 0.3) -> np.ndarray:
     if script == "latin" and rng.random() < common:
         text = " ".join(rng.permutation([text, rng.choice(COMMON_WORDS)]))
     text = (str.upper, str.title, str.lower)[rng.choice(3, p=(0.45, 0.35, 0.2))](text)
+    return lettering(text, font, colour(rng))
+
+
+def latin_font(folder: Path, rng: Generator) -> ImageFont.FreeTypeFont:
+    return _font(rng.choice([path for path in sources.fonts(folder) if "-latin-" in path.name]))
+
+
+def lettering(text: str, font: ImageFont.FreeTypeFont, paint: tuple[int, ...]) -> np.ndarray:
     left, top, right, bottom = font.getbbox(text)
-    image = Image.new("RGBA", (right - left + 1, bottom - top + 1), (*colour(rng), 0))
-    ImageDraw.Draw(image).text((-left, -top), text, font=font, fill=(*image.getpixel((0, 0))[:3], 255))
+    image = Image.new("RGBA", (right - left + 1, bottom - top + 1), (*paint, 0))
+    ImageDraw.Draw(image).text((-left, -top), text, font=font, fill=(*paint, 255))
     return np.array(image)
 
 
@@ -88,7 +96,7 @@ def initial(folder: Path, rng: Generator) -> np.ndarray:
     image = Image.new("RGBA", (SIDE, SIDE))
     draw, paint = ImageDraw.Draw(image), (0, 0, 0) if rng.random() < 0.6 else colour(rng)
     if rng.random() < 0.8:
-        font = _font(rng.choice([path for path in sources.fonts(folder) if "-latin-" in path.name]))
+        font = latin_font(folder, rng)
         letter = rng.choice(list(string.ascii_uppercase * 2 + string.ascii_lowercase))
         draw.text((SIDE / 2, SIDE / 2), letter, paint, font.font_variant(size=150), anchor="mm")
     else:
@@ -155,14 +163,15 @@ class Design:
 
     @classmethod
     def numbered(cls, folder: Path, number: int) -> Design | None:
-        """Numbers past the last icon use the icons again, in other designs."""
         rng = np.random.default_rng([1, number])
-        icon = sources.icons(folder)[number % len(sources.icons(folder))]
+        icon = sources.icons(folder)[number]
         emblem = icon.render(SIDE)
         if emblem is None:
             return None
         kind = str(rng.choice(list(KINDS), p=list(KINDS.values())))
-        plain = icon.collection not in COLOUR_SETS
+        if icon in sources.brands(folder):
+            return cls("icon", icon, emblem, word(folder, rng), None, number)
+        plain = icon.collection not in IN_COLOUR
         if plain and (kind == "lockup" or rng.random() < 0.25):
             emblem = painted(emblem, rng)
         if rng.random() < (0.5 if kind == "lockup" else 0.1):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,10 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from training import sources, wear
 from training.artwork import SIDE, Design, badge, lockup, painted, scaled, word
-from training.sources import COLOUR_SETS
-
-HELD_OUT = 20_000
-"""`layout` learns from designs with lower numbers, and the judges from the rest."""
+from training.sources import IN_COLOUR
 
 
 def _one_thread() -> None:
@@ -28,6 +27,14 @@ def _one_thread() -> None:
 def in_parallel(function: Callable, items: Iterable, jobs: int) -> Iterator:
     with ProcessPoolExecutor(jobs, get_context("spawn"), _one_thread) as pool:
         yield from pool.map(function, items, chunksize=16)
+
+
+def kept(path: Path, make: Callable[[], Any]) -> Any:
+    """What `make` gives, from a file if an earlier run got so far."""
+    if not path.exists():
+        path.with_suffix(".partial").write_bytes(pickle.dumps(make()))
+        path.with_suffix(".partial").rename(path)
+    return pickle.loads(path.read_bytes())
 
 
 def photo(design: Design, folder: Path, rng: Generator, turn: float = 11, varied: bool = False) -> np.ndarray:
@@ -51,8 +58,8 @@ def redrawn(design: Design, folder: Path, rng: Generator) -> np.ndarray:
     ):
         return drawn
     rgba = cv2.copyMakeBorder(design.drawn(), 10, 10, 10, 10, cv2.BORDER_CONSTANT)
-    if design.icon.collection in COLOUR_SETS or design.kind == "badge":
-        rgba = _one_colour(rgba, rng)
+    if design.icon.collection in IN_COLOUR or design.kind == "badge":
+        rgba = one_colour(rgba, rng)
     else:
         weight = np.ones((int(rng.integers(1, 6)),) * 2, np.uint8)
         rgba[..., 3] = (
@@ -62,7 +69,7 @@ def redrawn(design: Design, folder: Path, rng: Generator) -> np.ndarray:
     return wear.bent(rgba, rng.uniform(0, 0.012), rng, (0,) * 4)
 
 
-def _one_colour(rgba: np.ndarray, rng: Generator) -> np.ndarray:
+def one_colour(rgba: np.ndarray, rng: Generator) -> np.ndarray:
     """Black ink, with light areas left out and, often, a gap where two colours met."""
     rgb = wear.over(rgba, wear.WHITE)
     ink = rgb.min(2) < rng.uniform(150, 220)
@@ -78,7 +85,7 @@ def dressed(design: Design, folder: Path, rng: Generator) -> np.ndarray:
     """The emblem with lettering beside it, or on a badge."""
     emblem = redrawn(design, folder, rng) if rng.random() < 0.6 else design.emblem
     if design.kind == "icon" and rng.random() < 0.25:
-        return badge(emblem, rng, design.icon.collection not in COLOUR_SETS)
+        return badge(emblem, rng, design.icon.collection not in IN_COLOUR)
     return lockup(scaled(emblem, 0.5), word(folder, rng), word(folder, rng) if rng.random() < 0.2 else None, rng)
 
 

@@ -1,194 +1,158 @@
 """Fits the judges: the networks that weigh the members in the `default`, `shape`, `colour` and `deep` presets.
 
-    python -m training.fit_judges SOURCES      # after training.fit_layout; needs torch
-
 A judge learns to put the right mark first among a query's real candidates, and to put "none of these" first when the
-right mark is taken away. The second task makes its odds mean the same from one query to the next.
+right mark is taken away. The second task makes its odds mean the same from one query to the next. The last judge
+also learns how the two marks are related.
 """
 
 from __future__ import annotations
 
-import argparse
-import os
-from collections import Counter, defaultdict
+import json
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from logoseek.indexer.describe import describe_mark
-from logoseek.indexer.matcher import DISTANCE, EVIDENCE, MARK
 from logoseek.indexer.network import Layer, Network
-from logoseek.indexer.outline import LENGTH_AT, SHARE_AT
-from logoseek.indexer.picture import Picture
 from logoseek.query import presets
+from logoseek.query.hits import RELATIONS
 from logoseek.query.judge import Judge
-from logoseek.query.plan import Plan
-from logoseek.query.probe import describe_query
-from logoseek.query.rank import Cut, Ranker, on_device, sieve
-from logoseek.query.shortlist import shortlist
-from logoseek.runtime.kernel import CPU
-from logoseek.store.features import Table
-from logoseek.store.vectors.engine import faiss
+from logoseek.query.kernels.fusion import TEMPERATURE
 from training import cases, trials
-from training.trials import Trial
+from training.examples import EMPTY, RELATED, RIGHT, SIBLING, WRONG, Bench, Examples
 
-TWIN_DISTANCE = 0.1
-INTRICATE_LENGTH = 110
-CANDIDATES = 40
-BATCH = 250
-KIND_WEIGHTS = {
-    "damaged": 2.5,
-    "redrawn": 2.5,
-    "lockup": 1.8,
-    "photo": 1.2,
-    "namesake": 0.5,
-    "relative": 0.5,
-    "copy": 0.3,
-    "scan": 0.5,
-    "shape": 0.7,
+KINDS = {
+    "damaged": (3.0, "copy"),
+    "defaced": (2.0, "copy variant part"),
+    "copy": (0.4, "copy"),
+    "sibling": (1.5, "copy"),
+    "scan": (0.6, "copy"),
+    "photo": (1.2, "copy part"),
+    "redrawn": (0.8, "copy variant"),
+    "brand": (3.0, "copy variant part"),
+    "wordmark": (0.8, "copy variant part"),
+    "lockup": (2.5, "part"),
+    "emblem": (1.2, "part"),
+    "relative": (0.7, "part variant"),
+    "fragment": (1.0, "part"),
+    "shared": (1.6, "part"),
+    "lifted": (0.9, "part"),
+    "framed": (1.5, "copy variant"),
+    "namesake": (0.4, "other variant"),
+    "shape": (0.8, "other variant"),
 }
-"""How much each kind of query counts in all; 1 for the others."""
-LOOK_ALIKES = ("namesake", "relative", "shape")
-"""These should rank first, but are no copies, so they do not teach what a match is."""
-HIDDEN = (48, 24)
-STEPS = 2500
-ABSOLUTE_WEIGHT = 0.4
-INPUT_NOISE = 0.12
+"""How much each kind of query counts in all, and the relations that its right mark may have."""
+OTHERS = {WRONG: "other", SIBLING: "variant", RELATED: "other variant part", EMPTY: "other"}
+LOOK_ALIKES = ("namesake", "shape")
+"""These should rank first, but are not the same mark, so they do not teach what a match is."""
+HIDDEN = {"sieve": (32, 16), "aligned": (48, 24), "close": (64, 32)}
+STEPS = {"sieve": 2500, "aligned": 1200, "close": 1200}
+BATCH, WEIGHT_DECAY = 192, 0.2
+ABSOLUTE_WEIGHT, FALSE_WEIGHT, RELATION_WEIGHT = 0.4, 2, 0.6
+INPUT_NOISE, CLOSE_LOOK_NOISE = 0.5, 0.15
+"""In standard deviations. Much noise makes a judge lean on all its evidence, and so carry over to real marks."""
+COLOUR_NOISE = 5.0
+"""Real marks are recoloured more often than the trials' are."""
+MOST_LOSS = 2
+"""A query's loss levels off, because some real pairs show different designs."""
 TELLING = 0.9
 """An input is telling if right and wrong marks differ in it by this many standard deviations."""
+WRONG_PAST_GATE = 2.0
+"""How many wrong marks a query's close look takes, on average."""
+BELOW_GATE = 1.5
+"""The last judge also learns from pairs this far under the gate, in log odds, so that it knows what lies beyond."""
 
 
 @dataclass(frozen=True)
-class Examples:
-    """A row for each query, padded with zeros to one length."""
+class Fitted:
+    network: Network
+    colour_weight: float
 
-    inputs: np.ndarray
-    right: np.ndarray
-    present: np.ndarray
-    kinds: np.ndarray
-
-
-def _describe(trial: Trial):
-    picture = Picture.from_bytes(trial.png)
-    if trial.kind != trials.MARK:
-        return describe_query(picture, presets.DEFAULT)
-    return describe_mark(picture, presets.DEFAULT.members)
+    def outputs(self, judge: Judge, examples: Examples) -> np.ndarray:
+        """(queries, candidates, outputs), with the log odds first."""
+        inputs = examples.inputs(judge)
+        outputs = self.network(inputs.reshape(-1, inputs.shape[-1])).reshape(*inputs.shape[:2], -1)
+        outputs[..., 0] += self.colour_weight * examples.colours if self.colour_weight else 0
+        outputs[examples.truth == EMPTY] = -np.inf
+        return outputs
 
 
-def judge_inputs(judge: Judge, plan: Plan, values: np.ndarray) -> np.ndarray:
-    """What `fusion.by_judge` gives the network, for each row of `values`."""
-    outputs = [(member, values[..., plan.outputs_at[member] :]) for member in judge.members]
-    distances = [np.sqrt(own[..., [DISTANCE]].clip(0)) for _, own in outputs]
-    evidence = [own[..., EVIDENCE : EVIDENCE + member.evidence] for member, own in outputs]
-    return np.concatenate(distances + evidence, axis=-1)
+def _allowed_relations(examples: Examples) -> np.ndarray:
+    def mask(names: str) -> list[bool]:
+        return [relation in names for relation in RELATIONS]
+
+    right = np.array([mask(KINDS[kind][1]) for kind in examples.kinds])
+    others = np.array([mask(OTHERS.get(truth, "")) for truth in range(EMPTY + 1)])
+    return np.where((examples.truth == RIGHT)[..., None], right[:, None], others[examples.truth])
 
 
-class Bench:
-    """The trials, described and shortlisted."""
-
-    def __init__(self, made: list[Trial], jobs: int) -> None:
-        described = list(cases.in_parallel(_describe, made, jobs))
-        marks = [n for n, trial in enumerate(made) if trial.kind == trials.MARK]
-        queries = [n for n, trial in enumerate(made) if trial.kind != trials.MARK]
-        self.gallery = Table.of(presets.DEFAULT.columns, [described[n] for n in marks])
-        self.queries = [described[n] for n in queries]
-        self.mark_labels, self.labels = (np.array([made[n].label for n in some]) for some in (marks, queries))
-        self.kinds = np.array([made[n].kind for n in queries])
-        self.candidates, twins = self._shortlists(), self._twins()
-        for label, numbers in zip(self.labels, self.candidates, strict=True):
-            kept = numbers[(numbers >= 0) & ~np.isin(self.mark_labels[numbers], list(twins[label]))]
-            numbers[: len(kept)], numbers[len(kept) :] = kept, -1
-
-    def _shortlists(self) -> np.ndarray:
-        [only] = presets.DEFAULT.shortlists
-        vectors, owners = only.vectors(self.gallery.columns), np.append(self.gallery.owners(presets.LAYOUT), -1)
-
-        def nearest(_, probes: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
-            distances, rows = faiss.knn(probes, vectors, depth)
-            return distances, owners[rows]
-
-        return shortlist(self.queries, nearest, presets.DEFAULT, 1, CPU)
-
-    def _twins(self) -> dict[int, set[int]]:
-        """Icon sets repeat each other. A mark that is, or holds, the double of another is neither right nor wrong."""
-        layouts, outlines = (self.gallery.columns[member.column] for member in (presets.LAYOUT, presets.OUTLINE))
-        starts = self.gallery.starts
-        vectors = presets.LAYOUT.vectors(layouts)[:, :-1]
-        owners = np.repeat(self.mark_labels, np.diff(starts))
-        counted = (outlines[:, LENGTH_AT] > INTRICATE_LENGTH) | (outlines[:, SHARE_AT] == 255)
-        twins = defaultdict(set)
-        for mark, row in np.argwhere(2 * vectors[starts[:-1]] @ vectors[counted].T > 1 - TWIN_DISTANCE):
-            label, other = self.mark_labels[mark], owners[counted][row]
-            if label != other:
-                twins[label].add(other)
-                twins[other].add(label)
-        return twins
-
-    def examples(self, judges: list[Judge], *, sieved: bool) -> list[Examples]:
-        """The pairs that the first stage sees or, if `sieved`, those that it passes on."""
-        gallery, inputs, numbers = on_device(self.gallery, CPU), [[] for _ in judges], []
-        for start in range(0, len(self.queries), BATCH):
-            ranker = Ranker(self.queries[start : start + BATCH], gallery, presets.DEFAULT, CPU)
-            candidates = CPU.upload(self.candidates[start : start + BATCH, : None if sieved else CANDIDATES])
-            scored, (first, last) = ranker.pair(candidates), ranker.plan.stages
-            ranker.compare(scored, first.comparing)
-            if sieved:
-                ranker.fuse(scored, first)
-                scored, _ = sieve(
-                    scored, candidates.shape, first.score_at, Cut(presets.DEFAULT.stages[0].keep, 0.0), CPU
-                )
-                ranker.compare(scored, last.comparing)
-            marks = scored.pairs[:, MARK].reshape(len(candidates), -1)
-            values = scored.values.reshape(*marks.shape, -1)
-            values[marks < 0] = 0
-            filled_first = np.arange(len(marks))[:, None], np.argsort(marks < 0, kind="stable")
-            numbers.append(marks[filled_first])
-            for judge, rows in zip(judges, inputs, strict=True):
-                rows.append(judge_inputs(judge, ranker.plan, values)[filled_first])
-        marks = np.concatenate(numbers)
-        right = (marks >= 0) & (self.mark_labels[marks] == self.labels[:, None])
-        return [Examples(np.concatenate(rows), right, marks >= 0, self.kinds) for rows in inputs]
-
-
-def fit(examples: Examples) -> Network:
+def fit(judge: Judge, examples: Examples, *, colour_weight: float | None = 0.0, relations: bool = False) -> Fitted:
+    """A `colour_weight` of None is fitted too."""
     import torch
     from torch import nn
     from torch.nn.functional import softplus
 
     torch.manual_seed(0)
-    found = examples.right.any(1)
-    counts = Counter(examples.kinds[found])
-    odds = torch.tensor([KIND_WEIGHTS.get(kind, 1) / counts[kind] for kind in examples.kinds]) * torch.tensor(found)
-    rows = examples.inputs[examples.present]
-    mean, spread = rows.mean(0), rows.std(0) + 1e-3
-    inputs = torch.tensor((examples.inputs - mean) / spread)
-    right, wrong = torch.tensor(examples.right), torch.tensor(examples.present & ~examples.right)
-    is_copy = torch.tensor(~np.isin(examples.kinds, LOOK_ALIKES))
+    counts, truth = Counter(examples.kinds), torch.tensor(examples.truth)
+    odds = torch.tensor([KINDS[kind][0] / counts[kind] for kind in examples.kinds]) * (truth != EMPTY).any(1)
+    rows = examples.inputs(judge)[examples.truth != EMPTY]
+    mean, spread = rows.mean(0), np.where(rows.std(0) > 0.01, rows.std(0), np.inf).astype(np.float32)
+    spread[judge.members.index(presets.PIXELS)] = np.inf
+    inputs = torch.tensor((examples.inputs(judge) - mean) / spread)
+    colours = torch.tensor(examples.colours) if colour_weight != 0 else torch.zeros(truth.shape)
+    is_same, allowed = torch.tensor(~np.isin(examples.kinds, LOOK_ALIKES)), torch.tensor(_allowed_relations(examples))
 
     # A better fit must never lower the odds, even beyond any fit that the examples show.
-    gaps = inputs[right].mean(0) - inputs[wrong].mean(0)
+    gaps = inputs[truth == RIGHT].mean(0) - inputs[truth == WRONG].mean(0)
     telling = gaps.sign() * (gaps.abs() > TELLING)
 
-    sizes = (len(mean), *HIDDEN, 1)
-    linears = [nn.Linear(*pair) for pair in pairwise(sizes)]
+    sizes = (len(mean), *HIDDEN[judge.name], 1 + len(RELATIONS) * relations)
+    linears, weight = [nn.Linear(*pair) for pair in pairwise(sizes)], nn.Parameter(torch.tensor(0.3))
     model = nn.Sequential(*[module for linear in linears for module in (linear, nn.ReLU())][:-1])
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.15)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=STEPS, pct_start=0.1)
-    jitter = torch.randn(1024, *inputs.shape[1:]) * INPUT_NOISE
-    for _ in range(STEPS):
-        batch, at = torch.multinomial(odds, 128, replacement=True), int(torch.randint(1024 - 128, ()))
-        logits = model(inputs[batch] + jitter[at : at + 128])[..., 0]
-        for_right = logits.masked_fill(~right[batch], -1e4).logsumexp(1)
-        for_wrong = logits.masked_fill(~wrong[batch], -1e4).logsumexp(1)
-        loss = softplus(for_wrong - for_right) + ABSOLUTE_WEIGHT * (
-            is_copy[batch] * softplus(-for_right).clamp(max=4) + 2 * softplus(for_wrong)
+    optimiser = torch.optim.AdamW([*model.parameters(), weight], weight_decay=WEIGHT_DECAY)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=STEPS[judge.name], pct_start=0.1)
+    jitter = torch.randn(2 * BATCH * truth.shape[1], len(mean)) * INPUT_NOISE
+    if judge.members[-1] is presets.DETAIL:
+        jitter[:, -presets.DETAIL.evidence :] *= CLOSE_LOOK_NOISE / INPUT_NOISE
+
+    colour_noise = COLOUR_NOISE * jitter[:, 1]
+
+    def among(logits: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
+        return logits.masked_fill(~chosen, -1e4).logsumexp(-1)
+
+    def levelled(loss: torch.Tensor) -> torch.Tensor:
+        return MOST_LOSS * torch.log1p(loss / MOST_LOSS)
+
+    for _ in range(STEPS[judge.name]):
+        batch = torch.multinomial(odds, BATCH, replacement=True)
+        own, at = truth[batch], int(torch.randint(len(jitter) // 2, ()))
+        queries, places = (own != EMPTY).nonzero(as_tuple=True)
+        some = inputs[batch[queries], places]
+        outputs = torch.zeros(*own.shape, sizes[-1]).index_put(
+            (queries, places), model(some + jitter[at : at + len(some)])
         )
-        some = inputs[batch, :4].flatten(0, 1) + torch.rand(512, 1) * telling
-        backslide = (model(some) - model(some + torch.rand(512, len(mean)) * telling * 0.5)).add(0.3).relu()
+        logits = outputs[..., 0] + (weight.abs() if colour_weight is None else colour_weight) * (
+            colours[batch] + colour_noise[at : at + own.numel()].view(own.shape)
+        )
+        right, wrong, found = among(logits, own == RIGHT), among(logits, own == WRONG), (own == RIGHT).any(1)
+        # Only the close look can tell siblings apart.
+        rivals = among(logits, (own != RIGHT) & (own != EMPTY)) if relations else wrong
+        siblings = (softplus(-logits) * (own == SIBLING)).sum(1) / (own == SIBLING).sum(1).clamp(min=1)
+        absolute = (
+            found * is_same[batch] * levelled(softplus(-right))
+            + 0.5 * siblings
+            + FALSE_WEIGHT * levelled(softplus(wrong))
+        )
+        loss = (found * levelled(softplus(rivals - right)) + ABSOLUTE_WEIGHT * absolute).mean()
+        if relations:
+            missed = outputs[..., 1:].logsumexp(-1) - among(outputs[..., 1:], allowed[batch])
+            loss += RELATION_WEIGHT * (levelled(missed) * (own != EMPTY)).sum(1).mean()
+        better = some[:384] + torch.rand(len(some[:384]), 1) * telling * 0.5
+        backslide = (model(better) - model(better + torch.rand(better.shape) * telling * 0.5))[:, 0].add(0.2).relu()
         optimiser.zero_grad()
-        (loss.mean() + backslide.mean()).backward()
+        (loss + backslide.mean()).backward()
         optimiser.step()
         schedule.step()
 
@@ -196,52 +160,57 @@ def fit(examples: Examples) -> Network:
     biases = [layer.bias.detach().numpy() for layer in linears]
     weights[0] /= spread[:, None]
     biases[0] = biases[0] - mean @ weights[0]
-    return Network(list(map(Layer.rounded, weights, biases)))
+    network = Network(list(map(Layer.rounded, weights, biases)))
+    return Fitted(network, round(abs(weight.item()), 3) if colour_weight is None else colour_weight)
 
 
-def top_one(fitted: Network, examples: Examples) -> dict[str, float]:
-    odds = np.full(examples.present.shape, -np.inf)
-    odds[examples.present] = fitted(examples.inputs[examples.present])[:, 0]
-    first = odds.argmax(1)
-    hits = examples.right[np.arange(len(first)), first]
-    return {str(kind): round(100 * float(hits[examples.kinds == kind].mean()), 1) for kind in np.unique(examples.kinds)}
+def fit_last_two(examples: Examples, aligned: Judge, close: Judge) -> tuple[Fitted, float, Fitted]:
+    """The two judges, and between them the gate, in log odds."""
+    first = fit(aligned, examples, colour_weight=None)
+    log_odds = first.outputs(aligned, examples)[..., 0]
+    wrong = np.sort(log_odds[examples.truth == WRONG])
+    gate = float(wrong[-round(WRONG_PAST_GATE * len(log_odds))])
+    return (
+        first,
+        gate,
+        fit(close, examples.only(log_odds >= gate - BELOW_GATE), colour_weight=first.colour_weight, relations=True),
+    )
 
 
-def fit_all(bench: Bench) -> None:
-    finals = [presets.DEFAULT.stages[-1].judge, presets.SHAPE.stages[-1].judge]
-    for judges, sieved in (([presets.DEFAULT.stages[0].judge], False), (finals, True)):
-        for judge, examples in zip(judges, bench.examples(judges, sieved=sieved), strict=True):
-            fitted = fit(examples)
-            fitted.save(judge.name)
-            print(judge.name, top_one(fitted, examples), flush=True)
+def final_outputs(examples: Examples, aligned: Judge, close: Judge, fits: tuple[Fitted, float, Fitted]) -> np.ndarray:
+    first, gate, last = fits
+    before, outputs = first.outputs(aligned, examples)[..., 0], last.outputs(close, examples)
+    outputs[before < gate] = 0
+    outputs[..., 0] = np.where(before < gate, before, outputs[..., 0])
+    return outputs
 
 
-def ablate(bench: Bench) -> None:
-    """Refit the last judge without each member, then without the papers' six, on half the marks. Test on the rest."""
-    members = presets.DEFAULT.stages[-1].judge.members
-    left_out = {"nothing": (), **{member.name: (member,) for member in members}}
-    left_out["the papers' six"] = [member for member in members if member.name not in ("layout", "outline", "tone")]
-    [everything] = bench.examples([Judge("all", members)], sieved=True)
-    widths = [member.evidence for member in members]
-    owners = np.concatenate([np.arange(len(members)), np.repeat(np.arange(len(members)), widths)])
-    for name, missing in left_out.items():
-        inputs = everything.inputs[..., ~np.isin(owners, [members.index(member) for member in missing])]
-        learn, test = (
-            Examples(inputs[rows], everything.right[rows], everything.present[rows], everything.kinds[rows])
-            for rows in (bench.labels % 2 == 0, bench.labels % 2 == 1)
-        )
-        scores = top_one(fit(learn), test)
-        print(f"without {name}: mean {np.mean(list(scores.values())):.1f}", scores, flush=True)
+def sieved_examples(folder: Path, jobs: int) -> Examples:
+    def make() -> Examples:
+        bench = Bench(trials.load(folder, jobs), jobs)
+        network = fit(presets.SIEVE, bench.examples()).network
+        network.save(presets.SIEVE.name)
+        return bench.examples(network)
+
+    return cases.kept(folder / "examples.pickle", make)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sources", type=Path)
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--ablate", action="store_true", help="fit nothing; measure what each member adds")
-    options = parser.parse_args()
-    (ablate if options.ablate else fit_all)(Bench(trials.make(options.sources, options.jobs), options.jobs))
+def update_settings(settings: dict[str, object]) -> None:
+    presets.SETTINGS_FILE.write_text(
+        json.dumps(json.loads(presets.SETTINGS_FILE.read_bytes()) | settings, indent=2) + "\n"
+    )
 
 
-if __name__ == "__main__":
-    main()
+def run(folder: Path, jobs: int) -> dict[str, dict[str, float]]:
+    examples = sieved_examples(folder, jobs)
+    first, gate, last = fits = fit_last_two(examples, presets.ALIGNED, presets.CLOSE)
+    first.network.save(presets.ALIGNED.name)
+    last.network.save(presets.CLOSE.name)
+    update_settings(
+        {"colour weight": first.colour_weight, "gate": round(float(1 / (1 + np.exp(-gate / TEMPERATURE))), 4)}
+    )
+    best = final_outputs(examples, presets.ALIGNED, presets.CLOSE, fits)[..., 0].argmax(1)
+    right = examples.truth[np.arange(len(best)), best] == RIGHT
+    return {
+        "top-1 on the trials": {kind: round(100 * float(right[examples.kinds == kind].mean()), 1) for kind in KINDS}
+    }

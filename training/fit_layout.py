@@ -1,19 +1,14 @@
 """Fits the network that reduces `layout` histograms.
 
-    python -m training.fit_layout SOURCES      # the folder that training.sources filled; needs torch
-
 Two views of one part should land nearer each other than any other part of the batch. Views differ first as pictures
 (damage, photography, redrawing), and then, afresh for every batch, as edge points (bending, cutting, clutter).
 """
 
 from __future__ import annotations
 
-import argparse
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 import numba
@@ -21,13 +16,13 @@ import numpy as np
 
 from logoseek.errors import PictureError
 from logoseek.indexer.layout import DIMENSIONS, HISTOGRAM, histogram
-from logoseek.indexer.network import Layer, Network
 from logoseek.indexer.parts import split
 from logoseek.indexer.picture import Picture
-from training import cases, sources, wear
+from training import cases, contrastive, sources, wear
 from training.artwork import SIDE, Design, scaled
 
-HIDDEN = (512, 384)
+HIDDEN = (512, 256)
+BATCHES, BATCH_SIZE, EPOCHS = 1000, 1024, 3
 TEMPERATURE = 0.08
 DROPOUT = 0.1
 
@@ -135,56 +130,9 @@ class Corpus:
             return list(pool.map(lambda seed: self.batch(size, seed).astype(np.float16), range(count)))
 
 
-def fit(batches: list[np.ndarray], epochs: int) -> Network:
-    import torch
-    from torch import nn
-    from torch.nn.functional import cross_entropy, normalize
-
-    torch.manual_seed(0)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    mean = torch.as_tensor(batches[0], device=device).float().mean((0, 1))
-    steps, size = epochs * len(batches), batches[0].shape[1]
-    sizes = (HISTOGRAM, *HIDDEN, DIMENSIONS)
-    linears = [nn.Linear(*pair) for pair in pairwise(sizes)]
-    norms = [nn.BatchNorm1d(width) for width in sizes[1:]]
-    blocks = [module for pair in zip(linears, norms, strict=True) for module in (*pair, nn.ReLU())]
-    model = nn.Sequential(nn.Dropout(DROPOUT), *blocks[:-1]).to(device)
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps, pct_start=0.05)
-    target = torch.arange(size, device=device)
-    for step, batch in enumerate(batches * epochs):
-        with torch.autocast(device, torch.bfloat16):
-            vectors = normalize(model(torch.as_tensor(batch, device=device).flatten(0, 1) - mean), dim=1)
-            logits = vectors[size:] @ vectors[:size].T / TEMPERATURE
-        loss = cross_entropy(logits.float(), target)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-        if step % (steps // 10) == 0:
-            print(f"step {step}: loss {loss.item():.3f}", flush=True)
-
-    model.eval()
-    fused = [nn.utils.fuse_linear_bn_eval(linear, norm) for linear, norm in zip(linears, norms, strict=True)]
-    weights = [layer.weight.detach().T.cpu().numpy().copy() for layer in fused]
-    biases = [layer.bias.detach().cpu().numpy() for layer in fused]
-    biases[0] = biases[0] - mean.cpu().numpy() @ weights[0]
-    return Network(list(map(Layer.rounded, weights, biases)))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sources", type=Path)
-    parser.add_argument("--designs", type=int, default=14_000)
-    parser.add_argument("--batches", type=int, default=1000)
-    parser.add_argument("--size", type=int, default=1024)
-    parser.add_argument("--epochs", type=int, default=4)
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    options = parser.parse_args()
-    made = cases.in_parallel(partial(views, options.sources), range(options.designs), options.jobs)
-    corpus = Corpus([group for groups in made for group in groups])
-    fit(corpus.batches(options.size, options.batches, options.jobs), options.epochs).save("layout")
-
-
-if __name__ == "__main__":
-    main()
+def run(folder: Path, jobs: int) -> dict[str, int]:
+    made = cases.in_parallel(partial(views, folder), range(len(sources.shares(folder)[0])), jobs)
+    corpus = Corpus(cases.kept(folder / "views.pickle", lambda: [group for groups in made for group in groups]))
+    batches, sizes = corpus.batches(BATCH_SIZE, BATCHES, jobs) * EPOCHS, (HISTOGRAM, *HIDDEN, DIMENSIONS)
+    contrastive.fit(iter(batches), len(batches), sizes, TEMPERATURE, DROPOUT).save("layout")
+    return {"designs": len(sources.shares(folder)[0]), "views": len(corpus.starts) - 1}

@@ -165,9 +165,14 @@ DAMAGE: dict[Wear, float] = {
 }  # fmt: skip
 
 
-def damaged(rgba: np.ndarray, rng: Generator, *, any_pose: bool) -> np.ndarray:
+DEFACING = (covered, scribbled, clipped, reweighted)
+"""These change the artwork, and not only its condition."""
+
+
+def damaged(rgba: np.ndarray, rng: Generator, *, any_pose: bool, defacing: bool | None = None) -> np.ndarray:
+    """`defacing` takes only the kinds that do, or only the others."""
     rgb = on_paper(rgba, rng)
-    odds = np.array(list(DAMAGE.values()))
+    odds = np.array([share * (defacing in (None, wear in DEFACING)) for wear, share in DAMAGE.items()])
     chosen = set(rng.choice(len(DAMAGE), 1 + (rng.random() < 0.2), p=odds / odds.sum()))
     wears = [wear for number, wear in enumerate(DAMAGE) if number in chosen]
     if any_pose and rng.random() < (0.5 if clipped in wears else 0.15):
@@ -179,6 +184,32 @@ def damaged(rgba: np.ndarray, rng: Generator, *, any_pose: bool) -> np.ndarray:
     for wear in sorted(wears, key=lambda wear: wear in (grain, tiny, compressed, recoloured, shaded)):
         rgb = wear(np.ascontiguousarray(rgb), rng) if min(rgb.shape[:2]) > 24 else rgb
     return np.ascontiguousarray(rgb)
+
+
+def on_ground(rgba: np.ndarray, rng: Generator) -> np.ndarray:
+    """Small, on a plain colour that hides none of it, as a JPEG."""
+    rgba = scaled(rgba, min(rng.uniform(110, 240) / max(rgba.shape), 1.2))
+    ink = rgba[rgba[..., 3] > 128][::7, :3].astype(int)
+    grounds = rng.integers(15, 256, (5, 3))
+    ground = max(grounds, key=lambda ground: np.percentile(np.abs(ink - ground).sum(1), 3) if len(ink) else 0)
+    rgb = over(cv2.copyMakeBorder(rgba, *[int(rng.integers(6, 20))] * 4, cv2.BORDER_CONSTANT), ground)
+    return compressed(rgb, rng, (50, 92), (0.99, 1))
+
+
+def fragment(rgba: np.ndarray, rng: Generator) -> np.ndarray:
+    """A busy window of the mark, enlarged and at times turned."""
+    rgb = over(rgba, WHITE)
+    rgb = projected(rgb, rng.uniform(-180, 180), 0.03, rng, WHITE) if rng.random() < 0.15 else rgb
+    edges = cv2.Canny(rgb, 80, 200)
+    shares = (
+        rng.uniform(0.38, 0.7, 2)
+        if max(edges.shape) < 2 * min(edges.shape)
+        else np.where(edges.shape == np.min(edges.shape), 0.99, rng.uniform(0.35, 0.6))
+    )
+    height, width = np.maximum(edges.shape * shares, 4).astype(int)
+    corners = rng.integers(0, np.subtract(edges.shape, (height, width)) + 1, (4, 2))
+    y, x = max(corners, key=lambda at: edges[at[0] : at[0] + height, at[1] : at[1] + width].sum())
+    return compressed(scaled(rgb[y : y + height, x : x + width], rng.uniform(0.9, 2)), rng, (50, 95), (0.99, 1))
 
 
 def photographed(rgba: np.ndarray, folder: Path, rng: Generator, palette: Generator, *, turn: float) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -12,6 +13,7 @@ import typer
 from logoseek.cli import add, cluster, compare, demo, duplicates, evaluate, export, find, maintain, search, serve
 from logoseek.cli.status import guarded
 
+YOUNG_OBJECTS = 200_000
 COMMANDS: list[Callable[..., None]] = [
     demo.demo,
     add.add,
@@ -57,4 +59,9 @@ def _program(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    app(prog_name="logoseek")
+    # The libraries make objects that all live to the end. Sweeping them, now and at exit, is a fifth of a search.
+    gc.set_threshold(YOUNG_OBJECTS)
+    try:
+        app(prog_name="logoseek")
+    finally:
+        gc.freeze()

@@ -47,6 +47,8 @@ def compare(
         [
             ("score", f"{result.score:.3f}"),
             ("verdict", result.verdict),
+            *([("relation", result.relation)] if result.relation else []),
+            *(("differs in A at", ",".join(map(str, place.query_box))) for place in result.differences),
             ("pose", pose_words(result.pose)),
             ("box in A", ",".join(map(str, result.query_box))),
             ("box in B", ",".join(map(str, result.mark_box))),

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 DETAILS_WIDTH = 70
 CSV_COLUMNS = ("query", "rank", "id", "score", "verdict", "degrees", "mirrored", "query_box", "mark_box", "error")
+CLOSE_LOOK_COLUMNS = ("relation", "differences", "copies")
+"""These come last, after the metadata."""
 
 
 def write_table(answers: Iterable[Answer], index: Index, *, boxes: bool = False) -> None:
@@ -32,7 +34,8 @@ def write_table(answers: Iterable[Answer], index: Index, *, boxes: bool = False)
                 rank,
                 f"{hit.score:.3f}",
                 hit.verdict,
-                hit.id,
+                hit.relation or "",
+                hit.id + (f" (+{len(hit.copies)})" if hit.copies else ""),
                 *[_box(hit.query_box)] * boxes,
                 pose_words(hit.pose),
                 _details(hit.meta),
@@ -40,7 +43,7 @@ def write_table(answers: Iterable[Answer], index: Index, *, boxes: bool = False)
             for rank, hit in enumerate(answer.hits, 1)
         ]
         details = "details" if any(row[-1] for row in rows) else ""
-        header = ("#", "score", "verdict", "id", *["x,y,w,h"] * boxes, "pose", details)
+        header = ("#", "score", "verdict", "relation", "id", *["x,y,w,h"] * boxes, "pose", details)
         print_columns([header, *rows] if rows else [("no hits",)], indent="  ")
 
 
@@ -61,21 +64,31 @@ def write_jsonl(answers: Iterable[Answer], index: Index) -> None:
 def write_csv(answers: Iterable[Answer], index: Index) -> None:
     """A row for each hit. A query with no hits, or with an error, still has a row."""
     fields = sorted(index.fields())
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
-    table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow([*CSV_COLUMNS, *(csv_cell(f"meta.{field}") for field in fields)])
+    table = csv_writer()
+    table.writerow([*CSV_COLUMNS, *(csv_cell(f"meta.{field}") for field in fields), *CLOSE_LOOK_COLUMNS])
     for answer in answers:
         rows = [
             [
                 *(answer.query, rank, hit.id, hit.score, hit.verdict, hit.pose.degrees, hit.pose.mirrored),
                 *(" ".join(map(str, box)) for box in (hit.query_box, hit.mark_box)),
                 *(None, *map(hit.meta.get, fields)),
+                *(
+                    hit.relation,
+                    "; ".join(" ".join(map(str, box)) for box, _ in hit.differences),
+                    "; ".join(hit.copies),
+                ),
             ]
             for rank, hit in enumerate(answer.hits, 1)
         ]
-        without_hits: list[Any] = [answer.query, *[None] * (len(CSV_COLUMNS) - 2), answer.error, *[None] * len(fields)]
+        without_hits: list[Any] = [answer.query, *[None] * (len(CSV_COLUMNS) - 2), answer.error]
+        without_hits += [None] * (len(fields) + len(CLOSE_LOOK_COLUMNS))
         table.writerows(map(csv_cell, row) for row in rows or [without_hits])
+
+
+def csv_writer() -> Any:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    return csv.writer(sys.stdout, lineterminator="\n")
 
 
 def csv_cell(value: Any) -> Any:

@@ -119,7 +119,7 @@ class ShardedIndex(Index):
         return in_order if jobs == 0 else on_cluster
 
     def _new_searcher(self) -> Searcher:
-        return ShardedSearcher(self._fleet, self._cache, self._exact)
+        return ShardedSearcher(self._fleet, self._catalogue, self._cache, self._exact)
 
     def _copy(self, source: Index, progress: Progress) -> None:
         generation, total = source.generation, len(source)

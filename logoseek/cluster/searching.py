@@ -30,6 +30,7 @@ from logoseek.query.shortlist import shortlist
 from logoseek.results import Hit, PartialHits
 from logoseek.runtime.kernel import CPU
 from logoseek.store.cache import ResultCache
+from logoseek.store.catalogue import Catalogue
 from logoseek.store.vectors import neighbours
 from logoseek.store.vectors.engine import Neighbours
 from logoseek.where import UnknownField, field_meant
@@ -40,8 +41,8 @@ ATTEMPTS = 8
 
 
 class ShardedSearcher(Searcher):
-    def __init__(self, fleet: Fleet, cache: ResultCache | None, exact: bool) -> None:
-        super().__init__(cache, f"{fleet.device} {exact}")
+    def __init__(self, fleet: Fleet, catalogue: Catalogue, cache: ResultCache | None, exact: bool) -> None:
+        super().__init__(catalogue, cache, f"{fleet.device} {exact}")
         self._fleet = fleet
 
     def prepare(self, ensemble: Ensemble, jobs: int | None, *, load: bool) -> None:
@@ -59,7 +60,7 @@ class ShardedSearcher(Searcher):
             return neighbours.no_neighbours(len(probes), k)
         return search.nearest(request.ensemble.shortlists[0], probes, k)
 
-    def find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
+    def _find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
         finish(queries, request.ensemble)
         places, missing = self._fleet.places, dict[str, str]()
         while True:
@@ -102,16 +103,18 @@ class _Search:
             self._stamps[shard].add(stamp)
         return neighbours.merge(found)
 
-    def best(self, queries: Sequence[Query], k: int) -> list[list[Hit]]:
+    def best(self, queries: Sequence[Query], k: int, narrow: bool) -> tuple[list[list[Hit]], np.ndarray]:
+        ensemble, numbers, narrowed = self._request.ensemble, None, np.zeros(len(queries), bool)
         for _ in range(ATTEMPTS):
-            shares = self._score(queries, k)
+            if self._request.among is None and ensemble.shortlists:
+                numbers, narrowed = shortlist(queries, self.nearest, ensemble, k, CPU, narrow=narrow)
+            shares = self._score(queries, k, numbers)
             if not any(share.outdated for share in shares):
-                return self._merge(shares, queries, k)
+                return self._merge(shares, len(queries), k), narrowed
         raise StoreError("the marks that this search found were replaced faster than they could be scored; try again")
 
-    def _score(self, queries: Sequence[Query], k: int) -> list[Share]:
-        ensemble, among, count = self._request.ensemble, self._request.among, len(self._fleet)
-        numbers = shortlist(queries, self.nearest, ensemble, k, CPU) if among is None and ensemble.shortlists else None
+    def _score(self, queries: Sequence[Query], k: int, numbers: np.ndarray | None) -> list[Share]:
+        among, count = self._request.among, len(self._fleet)
         light = [replace(query, probes={}) for query in queries]
         calls = {}
         for shard, conditions in self._filters.items():
@@ -125,7 +128,7 @@ class _Search:
             self._stamps[shard].add(share.stamp)
         return list(shares.values())
 
-    def _merge(self, shares: list[Share], queries: Sequence[Query], k: int) -> list[list[Hit]]:
+    def _merge(self, shares: list[Share], queries: int, k: int) -> list[list[Hit]]:
         """Make every cut over all the shards' marks, which are numbered afresh in the order of their arrival."""
         order = sorted((mark[0], n, number) for n, share in enumerate(shares) for number, mark in share.marks.items())
         places, rankings = {(n, number): place for place, (_, n, number) in enumerate(order)}, []
@@ -135,10 +138,10 @@ class _Search:
                 numbers.flat[:] = [places.get((n, number), -1) for number in numbers.ravel().tolist()]
                 rankings.append(share.ranked)
         if not rankings:
-            return [[] for _ in queries]
+            return [[] for _ in range(queries)]
         ensemble, details = self._request.ensemble, [shares[n].marks[number][1:] for _, n, number in order]
         ranked = merge(rankings, ensemble, cuts(ensemble, k, floors=self._request.among is None))
-        return make_hits(ranked, queries, ensemble, details.__getitem__)
+        return make_hits(ranked, ensemble, details.__getitem__)
 
     def _survey(self, shards: list[int]) -> None:
         """A field is unknown only if no shard has it."""

@@ -95,4 +95,4 @@ def invariants(ink: np.ndarray) -> tuple[float, float, float, float]:
     return first / c00**4, second / c00**10, third / c00**7, fourth / c00**11
 
 
-QUICK = Ami(side=QUICK_SIDE)
+QUICK = Ami(first_part=True, side=QUICK_SIDE)

@@ -9,6 +9,8 @@ import numpy as np
 from logoseek.runtime.jit import compiled
 
 FEATURES = ("moment", "eccentricity", "circularity", "rectangularity", "holes", "horizontal gaps", "vertical gaps")
+X, Y, SIZE, COLUMNS = range(len(FEATURES), len(FEATURES) + 4)
+"""After a component's features come its centroid and the root of its area, in pixels."""
 
 _ROW, _START, _END, _INK, _ROOT, _ABOVE, _COVERED = range(7)
 _AREA, _X, _Y, _SQUARES, _LEFT, _RIGHT, _BOTTOM, _ROW_GAPS, _COLUMN_GAPS, _HOLES = range(10)
@@ -53,7 +55,7 @@ def _runs(pixels: np.ndarray) -> np.ndarray:
 
 @compiled
 def describe_components(pixels: np.ndarray, most: int, smallest: int) -> np.ndarray:
-    """(n, 7) float32 features of the `most` largest components of a 0/1 picture whose border is ground.
+    """(n, COLUMNS) float32 features of the `most` largest components of a 0/1 picture whose border is ground.
 
     The largest comes first, and is kept even if it has fewer than `smallest` pixels. The moment is in units of the
     picture's area.
@@ -77,10 +79,14 @@ def describe_components(pixels: np.ndarray, most: int, smallest: int) -> np.ndar
         if runs[run, _ROOT] == run and runs[run, _ABOVE] >= 0:
             sums[runs[runs[run, _ABOVE], _ROOT], _HOLES] += sums[run, _AREA] + sums[run, _HOLES]
 
-    features = np.empty((most, 7), np.float32)
+    roots, count = np.empty(len(runs), np.int64), 0
+    for run in range(len(runs)):
+        roots[count] = run
+        count += runs[run, _ROOT] == run
+    features = np.empty((most, COLUMNS), np.float32)
     for n in range(most):
         root = 0
-        for run in range(len(runs)):
+        for run in roots[:count]:
             root = run if sums[run, _AREA] > sums[root, _AREA] else root
         area, total = sums[root, _AREA], sums[root]
         if n and area < smallest:
@@ -95,5 +101,6 @@ def describe_components(pixels: np.ndarray, most: int, smallest: int) -> np.ndar
         features[n, 4] = total[_HOLES] / area
         features[n, 5] = total[_ROW_GAPS] ** 2 / area
         features[n, 6] = total[_COLUMN_GAPS] ** 2 / area
+        features[n, X], features[n, Y], features[n, SIZE] = total[_X] / area, total[_Y] / area, math.sqrt(area)
         total[_AREA] = 0
     return features

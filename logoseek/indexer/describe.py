@@ -21,7 +21,7 @@ PARTS = f"parts/{PARTS_VERSION}"
 
 @dataclass(frozen=True)
 class _Boxes:
-    column, dtype, width, whole = PARTS, np.dtype(np.float32), 4, False
+    column, dtype, width, one_row = PARTS, np.dtype(np.float32), 4, False
 
 
 BOXES = _Boxes()
@@ -34,16 +34,20 @@ def boxes(picture: Picture, parts: Sequence[Part]) -> np.ndarray:
     return np.array([(x + a * across, y + b * down, c * across, d * down) for a, b, c, d in places], np.float32)
 
 
+def seen_by(member: Member, picture: Picture, parts: list[Part]) -> list[Part]:
+    return [plain_part(picture.rgb)] if member.whole else parts[:1] if member.first_part else parts
+
+
 def describe_mark(picture: Picture, members: Iterable[Member]) -> dict[str, bytes]:
     parts = split(picture.rgb)
     columns = {PARTS: boxes(picture, parts).tobytes()}
     for member in members:
-        columns[member.column] = member.describe_many([plain_part(picture.rgb)] if member.whole else parts).tobytes()
+        columns[member.column] = member.describe_many(seen_by(member, picture, parts)).tobytes()
     return columns
 
 
 def describe_heavy(pictures: Sequence[Picture], member: Member) -> list[bytes]:
-    groups = [[plain_part(picture.rgb)] if member.whole else split(picture.rgb) for picture in pictures]
+    groups = [seen_by(member, picture, [] if member.whole else split(picture.rgb)) for picture in pictures]
     rows = member.describe_many([part for group in groups for part in group])
     return [piece.tobytes() for piece in np.split(rows, np.cumsum([len(group) for group in groups])[:-1])]
 

@@ -57,7 +57,7 @@ class Embedding(Signature, Matcher):
     def column(self) -> str:
         """A folder goes by its weights, so that new weights in an old folder never meet the old features."""
         model = _fingerprint(Path(self.model)) if Path(self.model).is_dir() else self.model
-        return f"{self.column_prefix}whole={self.whole},model={model})"
+        return f"{self.column_prefix}whole={self.whole},{'first_part=True,' * self.first_part}model={model})"
 
     @property
     def dtype(self) -> np.dtype:

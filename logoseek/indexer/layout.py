@@ -32,7 +32,8 @@ HISTOGRAM = BOX_SIZE + SPREAD_SIZE + 3
 OUTLIERS = 0.008
 SPREAD = 1.9
 """The second grid reaches this many standard deviations each way."""
-DIMENSIONS = 104
+DIMENSIONS = 95
+"""With the penalty, a whole number of SIMD vectors."""
 PENALTY = 0.2
 LEVELS = 300
 """A unit vector is stored as int8 after multiplying by this."""
@@ -45,6 +46,7 @@ LEAST_SIMILARITY = f32(0.01)
 class Layout(Signature, Matcher):
     name: ClassVar[str] = "layout"
     posed: ClassVar[bool] = True
+    threaded: ClassVar[bool] = True
 
     @cached_property
     def column_prefix(self) -> str:
@@ -68,9 +70,11 @@ class Layout(Signature, Matcher):
     def describe_many(self, parts: Sequence[Part]) -> np.ndarray:
         return _describe(*joined_edges(parts), np.array([_penalty(part) for part in parts]), *_tables(posed=False))
 
-    def describe_poses(self, parts: Sequence[Part]) -> np.ndarray:
-        penalties = np.array([0.0] * POSES + [-_penalty(part) for part in parts[1:]])
-        return _describe(*joined_edges(parts), penalties, *_tables(posed=True))
+    def describe_poses(self, first: Part) -> np.ndarray:
+        return _describe(*joined_edges([first]), np.zeros(POSES), *_tables(posed=True))
+
+    def describe_others(self, parts: Sequence[Part]) -> np.ndarray:
+        return _describe(*joined_edges(parts), np.array([-_penalty(part) for part in parts]), *_tables(posed=False))
 
     def vectors(self, features: np.ndarray) -> np.ndarray:
         return features * np.float32(math.sqrt(0.5) / LEVELS)
@@ -123,14 +127,10 @@ def _describe(
             rows[pose, n] = flat[order[pose, n]]
     for part in range(1, len(starts) - 1):
         _histogram(edges[starts[part] : starts[part + 1]], 0.0, rows[poses + part - 1])
-    vectors, features = network.forward(rows, layers), np.empty((len(rows), DIMENSIONS + 1), np.int8)
+    vectors, features = network.unit_vectors(rows, layers, LEVELS), np.empty((len(rows), DIMENSIONS + 1), np.int8)
     for row in range(len(rows)):
-        squares = np.float32(1e-12)
         for n in range(DIMENSIONS):
-            squares += vectors[row, n] * vectors[row, n]
-        scale = np.float32(LEVELS / math.sqrt(squares))
-        for n in range(DIMENSIONS):
-            features[row, n] = np.int32(min(max(np.rint(vectors[row, n] * scale), np.float32(-127)), np.float32(127)))
+            features[row, n] = vectors[row, n]
         features[row, DIMENSIONS] = np.int32(min(max(np.rint(penalties[row]), -127.0), 127.0))
     return features
 
@@ -155,9 +155,11 @@ def _pose_order() -> np.ndarray:
     return np.array(order + [order[-pose % TURNS][mirror] for pose in range(TURNS, POSES)], np.uint16)
 
 
+@compiled
 def histogram(edges: np.ndarray, turn: float) -> np.ndarray:
     """(HISTOGRAM,) float32 for edge points turned clockwise by `turn` radians: the network's input."""
-    _histogram(edges, turn, out := np.empty(HISTOGRAM, np.float32))
+    out = np.empty(HISTOGRAM, np.float32)
+    _histogram(edges, turn, out)
     return out
 
 

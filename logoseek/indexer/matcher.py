@@ -36,6 +36,8 @@ class Matcher(Member):
     """How many measurements it gives a judge."""
     aligns: ClassVar[bool] = False
     """Whether it finds a better transform than the pair came with. Later members see that one."""
+    extras: ClassVar[int] = 0
+    """How many further outputs follow the evidence, which no judge weighs."""
 
     @property
     @abstractmethod
@@ -49,7 +51,7 @@ class Matcher(Member):
 
     @property
     def outputs(self) -> int:
-        return EVIDENCE + self.evidence + TRANSFORM_LENGTH * self.aligns
+        return EVIDENCE + self.evidence + self.extras + TRANSFORM_LENGTH * self.aligns
 
     def distances(self, pairs: Pairs) -> np.ndarray:
         return self.scores(pairs)[:, DISTANCE]
@@ -62,9 +64,8 @@ class Matcher(Member):
         values[:, :TRANSFORM_LENGTH] = pairs.transforms
         with device.session():
             *arrays, out = map(device.upload, (bits(pairs.queries), bits(pairs.marks), self.options, rows, values))
-            device.run(
-                self.kernel, len(rows), *arrays, out, QUERY, MARK, 0, pairs.aligned, TRANSFORM_LENGTH, self.outputs
-            )
+            places = (0, TRANSFORM_LENGTH), pairs.aligned, (TRANSFORM_LENGTH, values.shape[1])
+            device.run(self.kernel, len(rows), *arrays, out, QUERY, MARK, *places)
             return device.download(out)[0][:, TRANSFORM_LENGTH:]
 
 
@@ -74,13 +75,11 @@ def pair_kernel(compare: Callable[..., None], **settings: Any) -> Kernel:
 
 @shared
 def _compare_pair(compare: Any, item: int, block: Block, arguments: tuple) -> None:
-    """Row `item` of `values` holds the pair's transform from `transform_at` on, and gets its outputs at `out_at`."""
-    queries, marks, options, pairs, values, query_column, mark_column, transform_at, aligned, out_at, outputs = (
-        arguments
-    )
+    """Row `item` of `values` holds the pair's transform in the span `given`, and gets its outputs in `taken`."""
+    queries, marks, options, pairs, values, query_column, mark_column, given, aligned, taken = arguments
     if pairs[item, MARK] >= 0:
         query, mark, row = queries[pairs[item, query_column]], marks[pairs[item, mark_column]], values[item]
-        transform, out = row[transform_at : transform_at + TRANSFORM_LENGTH], row[out_at : out_at + outputs]
+        transform, out = row[given[0] : given[1]], row[taken[0] : taken[1]]
         if block.lane == 0:
             out[LOG_ODDS] = 0
         barrier()

@@ -43,9 +43,13 @@ class Member(ABC):
     """A posed member's features change as a part turns, so a query has a row for each pose that it tries."""
     heavy: ClassVar[bool] = False
     """A heavy member holds a model. It describes in batches in the calling process, never in workers."""
+    threaded: ClassVar[bool] = False
+    """A threaded member describes in a few long calls that release the GIL, so a lone query gives it a thread."""
 
     whole: bool = False
     """Describe the picture as it is, once, instead of each of its cleaned parts."""
+    first_part: bool = False
+    """Describe only the first part, which is the whole mark, cleaned. Alignments are restated to suit."""
 
     @cached_property
     def column_prefix(self) -> str:
@@ -55,12 +59,17 @@ class Member(ABC):
     @cached_property
     def column(self) -> str:
         """The name under which the features are stored."""
-        options = (f"{f.name}={getattr(self, f.name)}" for f in fields(self) if f.name not in self.comparison_options)
+        ignored = (*self.comparison_options, *(() if self.first_part else ("first_part",)))
+        options = (f"{f.name}={getattr(self, f.name)}" for f in fields(self) if f.name not in ignored)
         return f"{self.column_prefix}{','.join(options)})"
 
     @property
+    def one_row(self) -> bool:
+        return self.whole or self.first_part
+
+    @property
     def by_pose(self) -> bool:
-        return self.posed and not self.whole
+        return self.posed and not self.one_row
 
     @property
     @abstractmethod
@@ -82,9 +91,13 @@ class Member(ABC):
             table[row] = self.describe(part)
         return table
 
-    def describe_poses(self, parts: Sequence[Part]) -> np.ndarray:
-        """A posed member's rows for a query, for the first part in every pose and then each other part upright."""
+    def describe_poses(self, first: Part) -> np.ndarray:
+        """A posed member's rows for a query's first part, one for each pose."""
         raise NotImplementedError
+
+    def describe_others(self, parts: Sequence[Part]) -> np.ndarray:
+        """A posed member's rows for a query's other parts, upright."""
+        return self.describe_many(parts)
 
     @abstractmethod
     def distances(self, pairs: Pairs) -> np.ndarray:
@@ -108,6 +121,13 @@ class Member(ABC):
 @dataclass(frozen=True, kw_only=True)
 class Signature(Member):
     """A member whose features also go into FAISS, and so can make the shortlist."""
+
+    local: ClassVar[bool] = False
+    """A local member has many vectors for a part, and they vote for marks."""
+
+    def counts(self, features: np.ndarray) -> np.ndarray | int:
+        """How many vectors each row of features has."""
+        return 1
 
     @abstractmethod
     def vectors(self, features: np.ndarray) -> np.ndarray:

@@ -95,6 +95,21 @@ def forward(rows: np.ndarray, layers: tuple) -> np.ndarray:
 
 
 @compiled
+def unit_vectors(rows: np.ndarray, layers: tuple, levels: int) -> np.ndarray:
+    """A network's outputs at unit length, as int8 after multiplying by `levels`."""
+    vectors = forward(rows, layers)
+    out = np.empty(vectors.shape, np.int8)
+    for row in range(len(rows)):
+        squares = np.float32(1e-12)
+        for n in range(out.shape[1]):
+            squares += vectors[row, n] * vectors[row, n]
+        scale = np.float32(levels / np.sqrt(squares))
+        for n in range(out.shape[1]):
+            out[row, n] = np.int32(min(max(np.rint(vectors[row, n] * scale), np.float32(-127)), np.float32(127)))
+    return out
+
+
+@compiled
 def _rounded(rows: np.ndarray, scales: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     """The scaled rows as int16, padded to whole blocks, and the size of each row's step."""
     whole, steps = np.zeros((len(rows) + -len(rows) % BLOCK_ROWS, width), np.int16), np.empty(len(rows), np.float32)

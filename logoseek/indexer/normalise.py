@@ -12,6 +12,7 @@ import numpy as np
 from logoseek.indexer.part import Part
 from logoseek.runtime.jit import compiled
 
+MARGIN = 4
 FILL = 0.9
 """How much of the picture's side the normalised mark spans."""
 
@@ -24,11 +25,13 @@ class Normalised:
     """(side, side) uint8: 1 on ink, 0 on the ground."""
     axis: float
     """The major axis in the part, in radians from x towards y."""
+    to_unit: np.ndarray
+    """(2, 3): the affine map from these pixels to the part's unit frame."""
 
 
 def reduced(part: Part, side: int) -> np.ndarray:
     """The part's ink, made smaller if it is larger than `side`."""
-    return part.square(side) if max(part.ink.shape) > side else np.ascontiguousarray(part.ink)
+    return part.square(side, MARGIN) if max(part.ink.shape) > side else np.ascontiguousarray(part.ink)
 
 
 @lru_cache(maxsize=16)
@@ -37,7 +40,9 @@ def normalise(part: Part, side: int, threshold: float) -> Normalised:
     ink = reduced(part, side)
     to_ink, axis, level = _frame(ink, side, threshold)
     warped = cv2.warpAffine(ink, to_ink, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return Normalised((warped > level).view(np.uint8), axis)
+    to_ink[:, 2] -= (ink.shape[1] - 1) / 2, (ink.shape[0] - 1) / 2
+    span = side - 2 * MARGIN if max(part.ink.shape) > side else max(ink.shape)
+    return Normalised((warped > level).view(np.uint8), axis, to_ink / span)
 
 
 @compiled

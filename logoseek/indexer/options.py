@@ -9,8 +9,8 @@ from logoseek.errors import UsageError
 from logoseek.indexer.member import Member
 
 PAPER_SIDE = 256
-QUICK_SIDE = 48
-"""Every quick member works at this size, so a part is resized once."""
+QUICK_SIDE, CLOSE_SIDE = 48, 104
+"""The sizes at which the default preset takes global shape, and single corners and components."""
 LEAST_SIMILARITY = 1e-3
 """Keeps one member from vetoing a product."""
 

@@ -7,10 +7,12 @@ prefix of them is an even sample too.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
-from logoseek.indexer.part import Part
+from logoseek.indexer.part import Part, joined_edges
 from logoseek.runtime.jit import compiled
 
 POINTS = 192
@@ -23,15 +25,19 @@ OVERHANG = 1.1
 """Positions are stored over this multiple of the part's box."""
 LENGTH_LEVELS = 48
 SIZE_LEVELS = 24
+MOST_CANDIDATES = 416
 TURN_REACH = 0.02
 """Points with opposite normals count as this far apart, so that both sides of a thin stroke are sampled."""
 
 
-def outline(part: Part) -> np.ndarray:
+def outlines(parts: Sequence[Part]) -> np.ndarray:
+    return _outlines(np.array([_header(part) for part in parts]), *joined_edges(parts))
+
+
+def _header(part: Part) -> tuple[float, ...]:
     height, width = part.ink.shape
     side, mean_side = max(height, width), math.sqrt(height * width)
-    row = np.empty(WIDTH, np.uint8)
-    header = (
+    return (
         255 * width / side + 0.5,
         255 * height / side + 0.5,
         LENGTH_LEVELS * math.log1p(part.length / mean_side),
@@ -39,20 +45,31 @@ def outline(part: Part) -> np.ndarray:
         255 * part.prior,
         255 * part.roughness,
         SIZE_LEVELS * math.log2(1 + math.sqrt(part.box[2] * part.box[3])),
-        part.ink[::2, ::2].sum() * 4 / (height * width),
+        cv2.mean(part.ink)[0],
     )
-    row[:HEADER] = [min(255, max(1, int(value))) for value in header]
-    _sample(part.edges, row)
-    return row
 
 
 @compiled
-def _sample(edges: np.ndarray, row: np.ndarray) -> None:
-    count = len(edges)
+def _outlines(headers: np.ndarray, edges: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    rows = np.empty((len(headers), WIDTH), np.uint8)
+    for part in range(len(rows)):
+        for n in range(HEADER):
+            rows[part, n] = min(255, max(1, int(headers[part, n])))
+        _sample(edges[starts[part] : starts[part + 1]], rows[part])
+    return rows
+
+
+@compiled
+def _sample(every: np.ndarray, row: np.ndarray) -> None:
+    count = min(len(every), MOST_CANDIDATES)
     for at in range(HEADER, WIDTH):
         row[at] = 0
     if count == 0:
         return
+    edges = np.empty((count, 4), np.float32)
+    for n in range(count):
+        for column in range(4):
+            edges[n, column] = every[n * len(every) // count, column]
     width, height = row[WIDTH_AT] / 255, row[HEIGHT_AT] / 255
     unit = 1 / math.sqrt(width * height)
     points = np.empty((5, count), np.float32)

@@ -38,11 +38,17 @@ class Part:
     """How cleanly the part came away from the rest, up to 1."""
     roughness: float = 0.0
     """0 for artwork on a flat ground, towards 1 for a photograph."""
+    surround: np.ndarray | None = None
+    """`rgb` with an equal margin on every side, so that the outermost edges show."""
     _squares: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def box(self) -> tuple[float, float, float, float]:
         return self.place or (0, 0, self.ink.shape[1], self.ink.shape[0])
+
+    @property
+    def framed(self) -> np.ndarray:
+        return self.rgb if self.surround is None else self.surround
 
     def square(self, side: int, margin: int = 4) -> np.ndarray:
         """The ink, unstretched, in the middle of a (side, side) picture. The unit frame spans side - 2 margin."""

@@ -171,6 +171,7 @@ def _vote(tensor: np.ndarray, taken: np.ndarray, soft: bool, counts: np.ndarray)
 
 
 QUICK = Phase(
+    first_part=True,
     erosions=1,
     dilations=1,
     bins=32,

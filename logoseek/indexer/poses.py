@@ -22,7 +22,7 @@ PENALTIES = (TURNED * np.minimum(np.arccos(TRANSFORMS[:, 4]) / 0.8, 1) + MIRRORE
     np.float32
 )
 
-LOOKED_UP = np.union1d(_poses[::2], [1, TURNS - 1])
+LOOKED_UP = np.sort([*_poses[::2], 1, TURNS - 1])
 """Every second turn is enough to find a mark in FAISS. Pairing then tries them all."""
 LOOKUP_PENALTIES = np.append(PENALTIES[LOOKED_UP], np.zeros(QUERY_PARTS - 1, np.float32))
 

@@ -37,5 +37,5 @@ def _row_sizes(sizes: dict[str, int]) -> dict[str, float]:
     rows = {}
     for column, size in sizes.items():
         if boxes := sizes.get(f"parts/{column.partition('/')[2].partition('.')[0]}"):
-            rows[column] = size if "whole=True" in column else size * BOX_BYTES / boxes
+            rows[column] = size if "whole=True" in column or "first_part=True" in column else size * BOX_BYTES / boxes
     return rows

@@ -147,4 +147,4 @@ def _poses(family: str, n: int) -> np.ndarray:
     return np.array([np.concatenate(pose) for pose in turned + flipped])
 
 
-QUICK = Wavelet(side=QUICK_SIDE, levels=2, mirrors=True, harmonics=4)
+QUICK = Wavelet(first_part=True, side=QUICK_SIDE, levels=2, mirrors=True, harmonics=4)

@@ -22,8 +22,10 @@ from logoseek.query.resident import Resident
 from logoseek.runtime.kernel import CPU, Array, Device
 from logoseek.store.catalogue import Catalogue
 from logoseek.store.features import Table, WrongSize
+from logoseek.store.gather import gather
 from logoseek.store.selection import Selection, Selections, sample_of
 from logoseek.store.snapshot import Snapshot
+from logoseek.store.vectors import plan
 from logoseek.store.vectors.exact import Rows
 from logoseek.store.vectors.index import VectorIndex
 from logoseek.where import Condition
@@ -53,8 +55,9 @@ class Collection:
         key = " ".join((shortlist.key, *(member.column for member in shortlist.members)))
         with self._lock:
             if key not in self._vectors:
+                effort = plan.LOCAL_FEATURES if shortlist.local else plan.SIGNATURES
                 self._vectors[key] = VectorIndex(
-                    self.store, key, shortlist.dims, exact=self._exact, progress=self.progress
+                    self.store, key, shortlist.dims, exact=self._exact, effort=effort, progress=self.progress
                 )
             return self._vectors[key]
 
@@ -92,7 +95,9 @@ class View:
         if resident := self._resident(device):
             return resident, device.upload(candidates) if isinstance(candidates, np.ndarray) else candidates
         numbers = candidates if isinstance(candidates, np.ndarray) else device.download(candidates)[0]
-        table = self.read(plan_of(self.ensemble).stored, wanted := np.unique(numbers[numbers >= 0]))
+        table = self.read(
+            plan_of(self.ensemble).stored, wanted := np.array(sorted(set(numbers[numbers >= 0].tolist())), np.int64)
+        )
         places = np.where(numbers < 0, -1, np.searchsorted(wanted, numbers))
         return on_device(table, device), device.upload(places)
 
@@ -104,10 +109,10 @@ class View:
 
     def read(self, members: Sequence[Member], numbers: np.ndarray) -> Table:
         snapshot, unsaved = self.snapshot, self.collection.backfill.unsaved
-        marks = [snapshot.features(number) for number in numbers.tolist()]
-        if unsaved:
-            marks = [mark | unsaved.get(number, {}) for mark, number in zip(marks, numbers.tolist(), strict=True)]
         try:
+            if not unsaved:
+                return gather(snapshot, [BOXES, *members], numbers)
+            marks = [snapshot.features(number) | unsaved.get(number, {}) for number in numbers.tolist()]
             return Table.of([BOXES, *members], marks, numbers)
         except WrongSize as wrong:
             raise StoreError(wrong_size(snapshot.name(int(numbers[wrong.place])), wrong.column.column)) from None
@@ -128,4 +133,4 @@ class View:
 
     def _rows(self, shortlist: Shortlist, numbers: np.ndarray) -> Rows:
         table = self.read(shortlist.members, numbers)
-        return Rows(shortlist.vectors(table.columns), table.owners(shortlist.members[0]))
+        return Rows(shortlist.vectors(table.columns), shortlist.owners(table))

@@ -44,8 +44,8 @@ def compare(
         return rank(ranker, device.upload(np.zeros((1, 1), np.int64)), cuts(ensemble, 1, floors=False))
 
     found = devices.on_device(device if plan_of(ensemble).has_kernels else "cpu", ranked)
-    [[hit]] = make_hits(found, queries, ensemble, lambda _: ("", {}))
-    return Comparison(*(getattr(hit, field.name) for field in fields(Comparison)))
+    [[hit]] = make_hits(found, ensemble, lambda _: ("", {}))
+    return Comparison(**{field.name: getattr(hit, field.name) for field in fields(Comparison)})
 
 
 def _describe_all(picture: Picture, members: tuple[Member, ...]) -> dict[str, bytes]:

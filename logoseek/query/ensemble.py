@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from logoseek.indexer.member import Member, Signature
 from logoseek.query.judge import Judge
 from logoseek.query.kernels.fusion import RULES
 from logoseek.results import MATCH_SCORE, SIMILAR_SCORE
-from logoseek.store.features import Column
+from logoseek.store.features import Column, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +25,18 @@ class Shortlist:
     weights: Mapping[Signature, float]
     size: int = 200
     """How many marks it gives."""
+    least: int | None = None
+    """If set, it gives only those within reach of the nearest, but at least so many."""
 
     def __post_init__(self) -> None:
         _check_weights(self.weights)
         for member in self.weights:
             if not isinstance(member, Signature):
                 raise UsageError(f"{member.name} has no fixed-length signature, so it cannot make a shortlist")
-        if len({member.whole for member in self.weights}) != 1 or self.size < 1:
+        if len({member.one_row for member in self.weights}) != 1 or self.size < 1:
             raise UsageError("a shortlist needs a size, and members that all describe parts or all describe the whole")
+        if self.local and len(self.weights) > 1:
+            raise UsageError("local features need a shortlist of their own")
 
     @property
     def members(self) -> tuple[Signature, ...]:
@@ -47,11 +51,21 @@ class Shortlist:
         return any(member.by_pose for member in self.weights)
 
     @cached_property
+    def local(self) -> bool:
+        """Whether marks get here by the votes of local features. Those marks always pass the first sieve."""
+        return any(member.local for member in self.weights)
+
+    @cached_property
     def dims(self) -> int:
         return self.vectors({m.column: np.ones((1, m.width), m.dtype) for m in self.members}).shape[1]
 
     def vectors(self, features: Mapping[str, np.ndarray]) -> np.ndarray:
         return np.hstack([self.scaled(member, features[member.column]) for member in self.members])
+
+    def owners(self, table: Table) -> np.ndarray:
+        """The mark that each of a table's vectors belongs to."""
+        member = self.members[0]
+        return table.owners(member).repeat(member.counts(table.columns[member.column]))
 
     def scaled(self, member: Signature, features: np.ndarray) -> np.ndarray:
         return member.vectors(features).astype(np.float32, copy=False) * np.float32(self.weights[member] ** 0.5)
@@ -69,6 +83,8 @@ class Stage:
     """Drop marks whose fused score is lower."""
     judge: Judge | None = None
     """Fuse by a fitted network. The weighted members' product then multiplies the odds that it gives."""
+    gate: float = 0.0
+    """A mark that scored lower in the stage before skips this one, and keeps that score."""
 
     def __post_init__(self) -> None:
         _check_weights(self.weights)
@@ -100,6 +116,10 @@ class Ensemble:
     def __post_init__(self) -> None:
         if not self.stages:
             raise UsageError("an ensemble needs at least one stage")
+        if self.stages[0].gate:
+            raise UsageError("the first stage can have no gate")
+        if any(each.local for each in self.shortlists[:-1]):
+            raise UsageError("a shortlist of local features comes last")
         if not 0 < self.similar_at < self.match_at < 1:
             raise UsageError("an ensemble needs 0 < similar_at < match_at < 1")
 
@@ -117,6 +137,16 @@ class Ensemble:
     def posed(self) -> Signature | None:
         """The member that chooses which parts to pair, and in what pose."""
         return next((m for m in self.members if m.by_pose and isinstance(m, Signature)), None)
+
+    @cached_property
+    def wide(self) -> Ensemble:
+        """The same, with shortlists that are never narrowed."""
+        return replace(self, shortlists=[replace(each, least=None) for each in self.shortlists])
+
+    @cached_property
+    def exempt(self) -> int:
+        """How many of a query's last candidates pass the first sieve whatever they score."""
+        return sum(each.size for each in self.shortlists if each.local and len(self.stages) > 1)
 
     @cached_property
     def needs_collection(self) -> bool:

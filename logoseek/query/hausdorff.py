@@ -11,8 +11,8 @@ import numpy as np
 
 from logoseek.errors import UsageError
 from logoseek.indexer.corners import census, find_corners, log_polar
-from logoseek.indexer.matcher import DISTANCE, SIMILARITY, Matcher, is_mirrored, pair_kernel, turn_of
-from logoseek.indexer.options import PAPER_SIDE, QUICK_SIDE, check_choices, check_ranges
+from logoseek.indexer.matcher import DISTANCE, EVIDENCE, SIMILARITY, Matcher, is_mirrored, pair_kernel, turn_of
+from logoseek.indexer.options import CLOSE_SIDE, PAPER_SIDE, check_choices, check_ranges
 from logoseek.indexer.part import Part
 from logoseek.indexer.tensor import GRADIENTS, structure_tensor
 from logoseek.runtime.jit import barrier, shared
@@ -47,6 +47,8 @@ class Hausdorff(Matcher):
     """
 
     name: ClassVar[str] = "hausdorff"
+    evidence: ClassVar[int] = 4
+    """For the query and then the mark: how far its worst corner is from any partner, and the share that have none."""
     comparison_options: ClassVar[tuple[str, ...]] = (
         *("scales", "directed", "quantile", "undirected"),
         *("position_weight", "patch_weight", "half_distance"),
@@ -292,14 +294,25 @@ def compare(block: Block, query: Any, mark: Any, transform: Any, aligned: bool, 
         else:
             out[DISTANCE] = back + (there - back) * share
         out[SIMILARITY] = 1 / (1 + out[DISTANCE] / options[_HALF_DISTANCE])
+        _unpartnered(reals[found:], in_query, options[_HALF_DISTANCE], out[EVIDENCE:])
+        _unpartnered(reals[found + in_query :], in_mark, options[_HALF_DISTANCE], out[EVIDENCE + 2 :])
+
+
+@shared
+def _unpartnered(distances: Any, count: int, half_distance: float, out: Any) -> None:
+    worst = alone = np.float32(0)
+    for n in range(count):
+        worst, alone = max(worst, distances[n]), alone + np.float32(distances[n] > half_distance)
+    out[0], out[1] = worst / (worst + half_distance), alone / np.float32(count)
 
 
 QUICK = Hausdorff(
-    corners=8,
+    first_part=True,
+    corners=20,
     patch=15,
     directed="mean",
     undirected="mean",
-    side=QUICK_SIDE,
+    side=CLOSE_SIDE,
     angles=16,
     rings=3,
     scales=0,

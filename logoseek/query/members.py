@@ -8,9 +8,12 @@ from logoseek.indexer.embedding import Embedding
 from logoseek.indexer.layout import Layout
 from logoseek.indexer.member import Member
 from logoseek.indexer.phase import Phase
+from logoseek.indexer.pixels import Pixels
 from logoseek.indexer.tone import Tone
 from logoseek.indexer.wavelet import Wavelet
+from logoseek.query.detail import Detail
 from logoseek.query.hausdorff import Hausdorff
+from logoseek.query.keypoints import Keypoints
 from logoseek.query.negative import Negative
 from logoseek.query.outline import Outline
 
@@ -26,6 +29,9 @@ MEMBERS: dict[str, type[Member]] = {
         Hausdorff,
         Negative,
         Outline,
+        Keypoints,
+        Detail,
+        Pixels,
         Embedding,
     )
 }

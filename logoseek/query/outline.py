@@ -6,6 +6,7 @@ polarity do not matter.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -32,6 +33,8 @@ class Outline(Matcher):
     name: ClassVar[str] = "outline"
     comparison_options: ClassVar[tuple[str, ...]] = ("effort",)
     evidence: ClassVar[int] = EVIDENCE_COUNT
+    extras: ClassVar[int] = arithmetic.BEND_LENGTH
+    threaded: ClassVar[bool] = True
     aligns: ClassVar[bool] = True
 
     effort: str = "full"
@@ -50,7 +53,10 @@ class Outline(Matcher):
         return features.WIDTH
 
     def describe(self, part: Part) -> np.ndarray:
-        return features.outline(part)
+        return self.describe_many([part])[0]
+
+    def describe_many(self, parts: Sequence[Part]) -> np.ndarray:
+        return features.outlines(parts)
 
     @property
     def kernel(self) -> Kernel:

@@ -2,54 +2,57 @@
 
 from __future__ import annotations
 
+import json
+import math
 import os
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from logoseek.errors import UsageError
-from logoseek.indexer import ami, colour, phase, wavelet
+from logoseek.indexer import ami, colour, network, phase, wavelet
 from logoseek.indexer.embedding import DEFAULT_MODEL, Embedding
 from logoseek.indexer.layout import Layout
 from logoseek.indexer.member import Member
-from logoseek.indexer.tone import Tone
+from logoseek.indexer.pixels import Pixels
 from logoseek.query import hausdorff, negative
+from logoseek.query.detail import Detail
 from logoseek.query.ensemble import Ensemble, Shortlist, Stage
 from logoseek.query.ensemble_file import read_ensemble
 from logoseek.query.judge import Judge
+from logoseek.query.kernels.fusion import TEMPERATURE
+from logoseek.query.keypoints import Keypoints
 from logoseek.query.members import MEMBERS
 from logoseek.query.outline import Outline
 
+SETTINGS_FILE = network.FOLDER / "settings.json"
+FITTED = json.loads(SETTINGS_FILE.read_bytes())
+"""The weight of colour, the gate, and each preset's two thresholds. training/ fits them with the judges."""
+
 LAYOUT, QUICK_OUTLINE, OUTLINE = Layout(), Outline(effort="quick"), Outline()
-SHAPE_SIGNATURES = {LAYOUT: 1.0, wavelet.QUICK: 0.01, phase.QUICK: 0.01, ami.QUICK: 0.002}
-SHAPE_MEMBERS = (LAYOUT, OUTLINE, wavelet.QUICK, ami.QUICK, phase.QUICK, hausdorff.QUICK, negative.QUICK)
+PIXELS, KEYPOINTS, DETAIL = Pixels(), Keypoints(), Detail()
+PAPERS = (wavelet.QUICK, ami.QUICK, phase.QUICK, negative.QUICK, hausdorff.QUICK)
+SHORTLISTS = (Shortlist({LAYOUT: 1}, size=100, least=10), Shortlist({KEYPOINTS: 1}, size=5))
+SIEVE = Judge("sieve", (PIXELS, LAYOUT, QUICK_OUTLINE))
+ALIGNED = Judge("aligned", (PIXELS, LAYOUT, OUTLINE, KEYPOINTS, *PAPERS[:-1]))
+CLOSE = Judge("close", (*ALIGNED.members, hausdorff.QUICK, DETAIL))
+STRONG_COLOUR = 3
 
-_shortlist = Shortlist(SHAPE_SIGNATURES | {colour.QUICK: 0.01}, size=100)
-_sieve = Stage(judge=Judge("sieve", (LAYOUT, QUICK_OUTLINE)), keep=24)
-_judge = Judge("default", (*SHAPE_MEMBERS, colour.QUICK, Tone()))
-_trim: dict[Member, float] = {LAYOUT: 2, OUTLINE: 3.5, phase.QUICK: 0.7, wavelet.QUICK: 0.4}
-"""The judges learnt from invented marks. On real ones these members deserve more say than they were given."""
 
-DEFAULT = Ensemble(
-    "default",
-    [_sieve, Stage(_trim | {colour.QUICK: 0.1}, judge=_judge)],
-    [_shortlist],
-    similar_at=0.105,
-    match_at=0.48,
-)
-SHAPE = Ensemble(
-    "shape",
-    [_sieve, Stage(_trim, judge=Judge("shape", SHAPE_MEMBERS))],
-    [Shortlist(SHAPE_SIGNATURES, size=100)],
-    similar_at=0.11,
-    match_at=0.53,
-)
-COLOUR = Ensemble(
-    "colour",
-    [_sieve, Stage(_trim | {colour.QUICK: 3}, judge=_judge)],
-    [_shortlist],
-    similar_at=0.072,
-    match_at=0.32,
+def _judged(name: str, colour_weight: float) -> Ensemble:
+    weights: dict[Member, float] = {colour.QUICK: colour_weight} if colour_weight else {}
+    stages = [
+        Stage(judge=SIEVE, keep=12),
+        Stage(weights, judge=ALIGNED),
+        Stage(weights, judge=CLOSE, gate=FITTED["gate"]),
+    ]
+    return Ensemble(name, stages, SHORTLISTS, *FITTED[name])
+
+
+DEFAULT, SHAPE, COLOUR = (
+    _judged("default", FITTED["colour weight"]),
+    _judged("shape", 0),
+    _judged("colour", STRONG_COLOUR),
 )
 
 _colour, _phase, _ami = colour.Colour(whole=True), phase.Phase(whole=True), ami.Ami(whole=True)
@@ -59,21 +62,21 @@ CYGANEK = Ensemble(
     "cyganek",
     [Stage({_colour: 1}, keep=400), Stage({_phase: 1, hausdorff.Hausdorff(whole=True): 1, _ami: 1})],
     [Shortlist({_phase: 1, _ami: 0.2, _colour: 0.05}, size=500)],
-    similar_at=0.0005,
-    match_at=0.0014,
+    *FITTED["cyganek"],
 )
 NEUMANN = Ensemble(
     "neumann",
     [Stage({_wavelet: 1, negative.Negative(whole=True): 1}, fusion="adaptive")],
     [Shortlist({_wavelet: 1}, size=1000)],
-    similar_at=0.952,
-    match_at=0.982,
+    *FITTED["neumann"],
 )
 
 PRESETS = {ensemble.name: ensemble for ensemble in (DEFAULT, SHAPE, COLOUR, CYGANEK, NEUMANN)}
 
 MODEL_VARIABLE = "LOGOSEEK_MODEL"
 DEEP_SHORTLIST = 30
+DEEP_MARGINS = (2.5, 3.7)
+"""The log odds by which `similar` and `match` begin later, since the embedding adds about that to a wrong mark."""
 
 
 def deep(model: str | os.PathLike | None = None) -> Ensemble:
@@ -84,8 +87,12 @@ def deep(model: str | os.PathLike | None = None) -> Ensemble:
 @cache
 def _deep(embedding: Embedding) -> Ensemble:
     stages = [replace(s, judge=s.judge and replace(s.judge, advisers=(embedding,))) for s in DEFAULT.stages]
-    shortlists = [*DEFAULT.shortlists, Shortlist({embedding: 1}, size=DEEP_SHORTLIST)]
-    return Ensemble("deep", stages, shortlists, similar_at=0.18, match_at=0.7)
+    shortlists = [SHORTLISTS[0], Shortlist({embedding: 1}, size=DEEP_SHORTLIST), SHORTLISTS[1]]
+    return Ensemble("deep", stages, shortlists, *map(_raised, FITTED["default"], DEEP_MARGINS))
+
+
+def _raised(score: float, log_odds: float) -> float:
+    return 1 / (1 + (1 / score - 1) * math.exp(-log_odds / float(TEMPERATURE)))
 
 
 def resolve(preset: str | os.PathLike | Ensemble) -> Ensemble:
@@ -105,8 +112,8 @@ def single(name: str) -> Ensemble:
     """One member alone, with its default options, against every mark. The papers' members see whole pictures."""
     if name not in MEMBERS:
         raise UsageError(f"there is no member {name!r}; there are {', '.join(MEMBERS)}")
-    if name == LAYOUT.name:
-        return Ensemble(name, [Stage({LAYOUT: 1})])
-    if name == OUTLINE.name:
-        return Ensemble(name, [Stage({LAYOUT: 1e-9, OUTLINE: 1})])
+    own: dict[str, dict[Member, float]] = {member.name: {member: 1} for member in (LAYOUT, KEYPOINTS, PIXELS)}
+    own |= {OUTLINE.name: {LAYOUT: 1e-9, OUTLINE: 1}, DETAIL.name: {LAYOUT: 1e-9, OUTLINE: 1e-9, DETAIL: 1}}
+    if name in own:
+        return Ensemble(name, [Stage(own[name])])
     return Ensemble(name, [Stage({MEMBERS[name](whole=True): 1})])

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from logoseek.indexer import poses
-from logoseek.indexer.describe import boxes
+from logoseek.indexer.describe import boxes, seen_by
+from logoseek.indexer.member import Member
 from logoseek.indexer.part import Part
-from logoseek.indexer.parts import QUERY_PARTS, QUERY_PRIOR, split
-from logoseek.indexer.parts.scene import plain_part
+from logoseek.indexer.parts import QUERY_PARTS, QUERY_PRIOR, parts_of
 from logoseek.indexer.picture import Crop, Picture
 from logoseek.query.ensemble import Ensemble, Shortlist
+from logoseek.runtime.threads import aside
 
 
 @dataclass(eq=False)
@@ -29,20 +32,33 @@ class Query:
     """What heavy members have yet to describe."""
 
 
-def read_query(ensemble: Ensemble, crop: Crop | None, source: Any) -> Query:
-    return describe_query(Picture.read(source, crop=crop), ensemble)
+def read_query(ensemble: Ensemble, crop: Crop | None, source: Any, threads: int = 1) -> Query:
+    return describe_query(Picture.read(source, crop=crop), ensemble, threads)
 
 
-def describe_query(picture: Picture, ensemble: Ensemble) -> Query:
-    parts = split(picture.rgb, most=QUERY_PARTS, least_prior=QUERY_PRIOR)
-    query = Query(boxes(picture, parts), {}, {}, {})
-    for member in ensemble.members:
-        seen = [plain_part(picture.rgb)] if member.whole else parts
-        if member.heavy:
-            query.waiting[member.column] = seen
-        else:
-            query.features[member.column] = (member.describe_poses if member.by_pose else member.describe_many)(seen)
-    _add_probes(query, ensemble)
+def describe_query(picture: Picture, ensemble: Ensemble, threads: int = 1) -> Query:
+    """With a second thread, threaded members describe the first part while the others are cut, and then the others."""
+    light, cutting = [member for member in ensemble.members if not member.heavy], parts_of(picture.rgb, QUERY_PRIOR)
+    parts, features = [next(cutting)], {}
+
+    def describe(members: list[Member]) -> None:
+        for member in members:
+            features[member.column] = (
+                member.describe_poses(parts[0])
+                if member.by_pose
+                else member.describe_many(seen_by(member, picture, parts))
+            )
+
+    early = [member for member in light if member.threaded and (member.one_row or member.by_pose)]
+    late = [member for member in light if member.threaded and member not in early]
+    with aside(partial(describe, early), threads):
+        parts += islice(cutting, QUERY_PARTS - 1)
+        with aside(partial(describe, late), threads):
+            describe([member for member in light if not member.threaded])
+            others = {m.column: m.describe_others(parts[1:]) for m in light if m.by_pose and len(parts) > 1}
+    features |= {column: np.concatenate([features[column], rows]) for column, rows in others.items()}
+    waiting = {member.column: seen_by(member, picture, parts) for member in ensemble.members if member.heavy}
+    _add_probes(query := Query(boxes(picture, parts), features, {}, waiting), ensemble)
     return query
 
 

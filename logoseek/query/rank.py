@@ -6,6 +6,7 @@ and `values` holds all that is known of it so far. Each query has the same numbe
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,9 +18,10 @@ from logoseek.indexer.describe import PARTS
 from logoseek.indexer.matcher import DISTANCE, LOG_ODDS, MARK, PAIR_COLUMNS, TRANSFORM_LENGTH, Matcher, bits
 from logoseek.indexer.member import Member, Pairs
 from logoseek.query.ensemble import Ensemble
+from logoseek.query.kernels.frames import BETWEEN_WHOLES
 from logoseek.query.kernels.fusion import BY_JUDGE, BY_RULE, RULES
 from logoseek.query.kernels.pairing import ALL_PAIRINGS, NEAREST_PAIRINGS
-from logoseek.query.kernels.selection import BEST_PAIRS
+from logoseek.query.kernels.selection import BEST_PAIRS, GATE
 from logoseek.query.plan import Comparing, Fusing, plan_of
 from logoseek.query.probe import Query
 from logoseek.runtime.kernel import CPU, Array, Device
@@ -33,6 +35,8 @@ class Cut(NamedTuple):
 
     keep: int | None
     floor: float
+    exempt_from: int = sys.maxsize
+    """The candidates from this column on pass, whatever they score."""
 
 
 class Scored(NamedTuple):
@@ -57,6 +61,7 @@ def cuts(ensemble: Ensemble, k: int, *, floors: bool = True, share: bool = False
     which will lose to other shares' marks, and in a later cut they could displace true survivors.
     """
     keeps = [stage.keep and max(k, stage.keep) for stage in ensemble.stages[:-1]] + [k]
+    keeps[0] = keeps[0] and keeps[0] + ensemble.exempt
     every = [Cut(keep, stage.floor if floors else 0.0) for keep, stage in zip(keeps, ensemble.stages, strict=True)]
     made = next(place for place, keep in enumerate(keeps, 1) if keep) if share else len(every)
     return every[:made] + [Cut(None, 0.0)] * (len(every) - made)
@@ -66,8 +71,8 @@ def rank(ranker: Ranker, candidates: Array, cuts: Sequence[Cut]) -> Ranked:
     """`candidates` is (queries, n): the marks' places in the ranker's table, or -1."""
     scored, marks = ranker.pair(candidates), candidates.shape[1]
     for stage, cut in zip(ranker.plan.stages, cuts, strict=True):
-        ranker.compare(scored, stage.comparing)
-        ranker.fuse(scored, stage)
+        ranker.compare(passed := ranker.gate(scored, stage), stage.comparing)
+        ranker.fuse(passed, stage)
         scored, marks = sieve(scored, (len(candidates), marks), stage.score_at, cut, ranker.device)
     pairs, values = (table.reshape(len(candidates), marks, -1) for table in ranker.device.download(*scored))
     if ranker.marks.numbers is not None:
@@ -89,7 +94,9 @@ def sieve(scored: Scored, shape: tuple[int, int], score_at: int, cut: Cut, devic
     """The best pairing of each query's best marks, and how many places a query now has. `shape` is queries by marks."""
     queries, keep = shape[0], min(shape[1], cut.keep or shape[1])
     kept = _blank(queries * keep, scored.values.shape[1], device)
-    device.run(BEST_PAIRS, queries, tuple(scored), score_at, cut.floor, device.empty(shape, np.int64), *kept)
+    device.run(
+        BEST_PAIRS, queries, tuple(scored), score_at, (cut.floor, cut.exempt_from), device.empty(shape, np.int64), *kept
+    )
     return kept, keep
 
 
@@ -114,6 +121,7 @@ class Ranker:
         self.marks, self.plan, self.device = marks, plan_of(ensemble), device
         self._queries, self._posed, self._reference = queries, ensemble.posed, reference
         self._starts = device.upload(np.cumsum([0, *(len(query.boxes) for query in queries)]))
+        self._boxes = device.upload(np.concatenate([query.boxes for query in queries]))
         self._features = {
             column: device.upload(bits(np.concatenate([query.features[column] for query in queries])))
             for column in (member.column for member in self.plan.stored)
@@ -122,7 +130,7 @@ class Ranker:
     def pair(self, candidates: Array) -> Scored:
         device, plan, posed = self.device, self.plan, self._posed
         scored = _blank(candidates.size * plan.pairings, plan.width, device)
-        tables = (candidates, self._starts, self.marks.starts, self.marks.columns[PARTS], *scored)
+        tables = (candidates, self._starts, self.marks.starts, (self._boxes, self.marks.columns[PARTS]), *scored)
         if posed:
             layouts = self._features[posed.column], self.marks.columns[posed.column]
             device.run(NEAREST_PAIRINGS, candidates.size, tables, *layouts, device.constant(poses.PENALTIES))
@@ -130,21 +138,24 @@ class Ranker:
             device.run(ALL_PAIRINGS, candidates.size, tables, *plan.parts)
         return scored
 
+    def gate(self, scored: Scored, stage: Fusing) -> Scored:
+        """The same values, with only the pairs that the stage is to score."""
+        if not stage.gate:
+            return scored
+        passed = self.device.empty(scored.pairs.shape, np.int64)
+        self.device.run(GATE, len(passed), tuple(scored), stage.score_at - 1, stage.gate, stage.outputs, passed)
+        return Scored(passed, scored.values)
+
     def compare(self, scored: Scored, steps: Sequence[Comparing]) -> None:
         for step in steps:
             member, features = step.member, (self._features[step.member.column], self.marks.columns[step.member.column])
             if member.needs_collection and self._reference:
                 member = member.fitted(self._reference.wholes(member))
+            if step.restating:
+                self.device.run(BETWEEN_WHOLES, len(scored.pairs), *scored, step.restating, step.places[0][0])
             if isinstance(member, Matcher):
-                arguments = (
-                    *features,
-                    self.device.constant(member.options),
-                    *scored,
-                    *step.rows,
-                    *step.places,
-                    member.outputs,
-                )
-                self.device.run(member.kernel, len(scored.pairs), *arguments)
+                options = self.device.constant(member.options)
+                self.device.run(member.kernel, len(scored.pairs), *features, options, *scored, *step.rows, *step.places)
             else:
                 _compare_in_python(member, features, scored, step)
 
@@ -152,7 +163,7 @@ class Ranker:
         constant = self.device.constant
         arguments = (len(scored.pairs), *scored, stage.score_at, constant(stage.members), constant(stage.weights))
         if stage.judge:
-            self.device.run(BY_JUDGE, *arguments, (*stage.judge[:2], *map(constant, stage.judge[2:])))
+            self.device.run(BY_JUDGE, *arguments, (*stage.judge[:3], *map(constant, stage.judge[3:])))
         else:
             means = self._mean_distances(stage) if stage.rule == "adaptive" else constant(NO_MEANS)
             self.device.run(BY_RULE, *arguments, RULES.index(stage.rule), means)
@@ -174,7 +185,7 @@ class Ranker:
 
 def _compare_in_python(member: Member, features: tuple[Array, Array], scored: Scored, step: Comparing) -> None:
     """A member with no kernel reads the tables as NumPy arrays, so its ensemble is ranked on the CPU."""
-    transform_at, aligned, out_at = step.places
+    (transform_at, _), aligned, (out_at, _) = step.places
     if len(rows := np.flatnonzero(scored.pairs[:, MARK] >= 0)):
         queries, marks = (table.view(member.dtype) for table in features)
         query_rows, mark_rows = (scored.pairs[rows, column] for column in step.rows)

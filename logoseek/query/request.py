@@ -32,6 +32,8 @@ class Request:
     """Score exactly the marks with these ids, with no shortlist."""
     partial: bool = False
     """Let a sharded index answer, with `PartialHits`, while some shards are away."""
+    fold_copies: bool = False
+    """Keep only the best hit among copies of one mark, and list the rest in its `copies`."""
 
     ensemble: Ensemble = field(init=False)
     conditions: tuple[Condition, ...] = field(init=False)
@@ -59,4 +61,4 @@ class Request:
     def key(self) -> bytes:
         """The same for requests that give a described query the same hits."""
         options = (self.k, self.ensemble.key, self.conditions, self.min_score, self.group_by, self.among, self.partial)
-        return hashlib.sha256(ascii((__version__, options)).encode()).digest()
+        return hashlib.sha256(ascii((__version__, options, bool(self.fold_copies))).encode()).digest()

@@ -51,7 +51,7 @@ class Resident:
         sample = read(self._members, sample_of(np.flatnonzero(live), CHUNK_MARKS))
         parts = np.count_nonzero(live) * sample.starts[-1] / max(1, len(sample.starts) - 1)
         marks, rows = (int(ROOM * count) + LEAST_ROOM for count in (len(live), parts))
-        shapes = {column: (marks if column.whole else rows, column.width) for column in self._columns}
+        shapes = {column: (marks if column.one_row else rows, column.width) for column in self._columns}
         size = sum(shape[0] * shape[1] * column.dtype.itemsize for column, shape in shapes.items())
         if size <= DEVICE_SHARE * gpu.free_bytes():
             arrays = {
@@ -74,7 +74,7 @@ class Resident:
             gpu.write(self._table.starts, self._marks, starts)
             for column in self._columns:
                 rows = bits(chunk.columns[column.column])
-                if column.whole:
+                if column.one_row:
                     spaced = np.zeros((len(present), column.width), rows.dtype)
                     spaced[present] = rows
                     gpu.write(self._table.columns[column.column], self._marks, spaced)

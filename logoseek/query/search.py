@@ -18,6 +18,7 @@ from logoseek.indexer.picture import sendable
 from logoseek.query.cache import Entry
 from logoseek.query.collection import Collection, View
 from logoseek.query.ensemble import Ensemble
+from logoseek.query.folding import folded
 from logoseek.query.hits import make_hits
 from logoseek.query.plan import plan_of
 from logoseek.query.probe import Query, finish, read_query
@@ -38,6 +39,8 @@ from logoseek.store.vectors.engine import Neighbours
 from logoseek.store.vectors.neighbours import no_neighbours
 
 Result = TypeVar("Result")
+Best = Callable[[Sequence[Query], int, bool], tuple[list[list[Hit]], np.ndarray]]
+"""Gives some queries' best k marks, perhaps from narrowed shortlists, and says whose were."""
 
 LARGEST_BATCH = 64
 RANKING_THREADS, WORTH_A_THREAD = 8, 8
@@ -61,8 +64,8 @@ def as_batch(hits: Sequence[list[Hit]], stamp: str | None) -> list[Found]:
 class Searcher(ABC):
     """All of a search that is the same wherever the marks are."""
 
-    def __init__(self, cache: ResultCache | None, mode: str) -> None:
-        self._cache, self._mode = cache, mode
+    def __init__(self, catalogue: Catalogue, cache: ResultCache | None, mode: str) -> None:
+        self._catalogue, self._cache, self._mode = catalogue, cache, mode
         threads = min(cores(), RANKING_THREADS)
         self._batcher = Batcher(threads=threads, largest=LARGEST_BATCH, worth_a_thread=WORTH_A_THREAD)
 
@@ -70,7 +73,7 @@ class Searcher(ABC):
         entry, hits = self._look_up(source := sendable(picture), request)
         if hits is not None:
             return hits
-        [found] = self.find(request, [read_query(request.ensemble, request.crop, source)])
+        [found] = self.find(request, [read_query(request.ensemble, request.crop, source, cores())])
         return _remember(entry, found)
 
     def submit(self, query: Query, request: Request) -> Future[Found]:
@@ -111,9 +114,17 @@ class Searcher(ABC):
         stamp = entry and self.stamp()
         return entry, entry.get(stamp) if entry and stamp else None
 
-    @abstractmethod
     def find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
         """Rank one batch. With no queries, it still raises what would fail them all, and computes missing features."""
+        if not (request.fold_copies and queries):
+            return self._find(request, queries)
+        fold = partial(
+            folded, lambda asked, query: self._find(asked, [query])[0].hits, lambda id: self._catalogue.get(id).picture
+        )
+        return as_batch([fold(request, query) for query in queries], None)
+
+    @abstractmethod
+    def _find(self, request: Request, queries: Sequence[Query]) -> list[Found]: ...
 
     @abstractmethod
     def nearest(self, request: Request, probes: np.ndarray, k: int) -> Neighbours:
@@ -133,11 +144,11 @@ class Searcher(ABC):
 
 class LocalSearcher(Searcher):
     def __init__(self, catalogue: Catalogue, cache: ResultCache | None, device: str, exact: bool) -> None:
-        super().__init__(cache, f"{device} {exact}")
+        super().__init__(catalogue, cache, f"{device} {exact}")
         self.collection, self._device = Collection(catalogue, exact), device
         self._gpu: Any = None
 
-    def find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
+    def _find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
         ensemble = request.ensemble
         finish(queries, ensemble)
         with self.collection.view(ensemble, request.conditions) as view:
@@ -145,9 +156,17 @@ class LocalSearcher(Searcher):
                 require_field(view.snapshot, request.group_by)
             among = None if request.among is None else view.among(request.among)
 
-            def best(some: Sequence[Query], k: int) -> list[list[Hit]]:
-                ranked = self.on_device(ensemble, partial(rank_view, view, some, k, among))
-                return make_hits(ranked, some, ensemble, view.snapshot.details)
+            def ranked(some: Sequence[Query], k: int, narrow: bool, device: Device) -> tuple[Ranked, np.ndarray]:
+                numbers, narrowed = None, np.zeros(len(some), bool)
+                if among is None and ensemble.shortlists:
+                    numbers, narrowed = shortlist(
+                        some, partial(view.nearest, device), ensemble, k, device, narrow=narrow
+                    )
+                return rank_view(view, some, k, among, device, numbers), narrowed
+
+            def best(some: Sequence[Query], k: int, narrow: bool) -> tuple[list[list[Hit]], np.ndarray]:
+                tables, narrowed = self.on_device(ensemble, partial(ranked, some, k, narrow))
+                return make_hits(tables, ensemble, view.snapshot.details), narrowed
 
             hits = best_of_groups(best, queries, view.selection.count if among is None else len(among), request)
             return as_batch(hits, view.snapshot.head.stamp)
@@ -199,47 +218,56 @@ def rank_view(
     *,
     share: bool = False,
 ) -> Ranked:
-    """Each query's best `k` marks: of those `among`, of its `candidates`, of its shortlist, or else of them all.
+    """Each query's best `k` marks: of those `among`, of its `candidates`, or else of them all.
 
     With `share`, these are only some of the marks, and the result is for `rank.merge`.
     """
     ensemble, floors = view.ensemble, among is None
-    if candidates is None and among is None and ensemble.shortlists:
-        candidates = shortlist(queries, partial(view.nearest, device), ensemble, k, device)
-    elif candidates is None:
+    if candidates is None:
         numbers = view.selection.numbers if among is None else among
         candidates = np.broadcast_to(numbers, (len(queries), len(numbers)))
     reference, step = view.reference(), max(1, PAIRS_AT_ONCE // (len(queries) * plan_of(ensemble).pairings))
 
-    def ranked(some: Array, share: bool) -> Ranked:
+    exempt_from = candidates.shape[1] - (ensemble.exempt if among is None else 0)
+
+    def ranked(some: Array, start: int, share: bool) -> Ranked:
         table, places = view.table(some, device)
-        return rank(
-            Ranker(queries, table, ensemble, device, reference), places, cuts(ensemble, k, floors=floors, share=share)
-        )
+        first, *later = cuts(ensemble, k, floors=floors, share=share)
+        ranker = Ranker(queries, table, ensemble, device, reference)
+        return rank(ranker, places, [first._replace(exempt_from=exempt_from - start), *later])
 
     if candidates.shape[1] <= step:
-        return ranked(candidates, share)
+        return ranked(candidates, 0, share)
     numbers = candidates if isinstance(candidates, np.ndarray) else device.download(candidates)[0]
-    shares = [ranked(numbers[:, start : start + step], True) for start in range(0, numbers.shape[1], step)]
+    shares = [ranked(numbers[:, start : start + step], start, True) for start in range(0, numbers.shape[1], step)]
     return merge(shares, ensemble, cuts(ensemble, k, floors=floors, share=share))
 
 
-def best_of_groups(
-    best: Callable[[Sequence[Query], int], list[list[Hit]]], queries: Sequence[Query], available: int, request: Request
-) -> list[list[Hit]]:
-    """Each query's answer. `best` gives some queries' best k marks, and is asked for more until groups are enough."""
+def best_of_groups(best: Best, queries: Sequence[Query], available: int, request: Request) -> list[list[Hit]]:
+    """Each query's answer. `best` is asked for more marks until the groups are enough."""
     found: list[list[Hit]] = [[] for _ in queries]
     unsettled = list(range(len(queries))) if available else []
     wanted = request.k if request.group_by is None else request.k * GROUP_WIDENING
     while unsettled:
         wanted, short = min(wanted, available), []
-        for place, ranking in zip(unsettled, best([queries[place] for place in unsettled], wanted), strict=True):
+        for place, ranking in zip(
+            unsettled, _narrow_first(best, [queries[place] for place in unsettled], wanted), strict=True
+        ):
             found[place] = _first_of_groups(ranking, request)
             more = len(ranking) == wanted < available and ranking[-1].score >= request.min_score
             if more and len(found[place]) < request.k:
                 short.append(place)
         unsettled, wanted = short, wanted * GROUP_WIDENING
     return found
+
+
+def _narrow_first(best: Best, queries: Sequence[Query], k: int) -> list[list[Hit]]:
+    """A query whose narrowed shortlist held no match is searched again in full."""
+    hits, narrowed = best(queries, k, True)
+    if again := [n for n in np.flatnonzero(narrowed).tolist() if not (hits[n] and hits[n][0].verdict == "match")]:
+        for n, own in zip(again, best([queries[n] for n in again], k, False)[0], strict=True):
+            hits[n] = own
+    return hits
 
 
 def _first_of_groups(ranking: list[Hit], request: Request) -> list[Hit]:

@@ -19,7 +19,7 @@ from logoseek.report.overlay import overlay
 from logoseek.report.places import close_up, overview
 from logoseek.results import MATCH_SCORE, SIMILAR_SCORE, Box, Hit
 from logoseek.where import Where
-from logoseek.words import counted, plain, pose_words
+from logoseek.words import counted, file_words, plain, pose_words
 
 if TYPE_CHECKING:
     from logoseek.duplicates import Group
@@ -38,6 +38,7 @@ class Finding:
     hits: Sequence[Hit] = ()
     error: str | None = None
     meta: Mapping[str, Any] = field(default_factory=dict)
+    group: Group | None = None
 
 
 def search_report(
@@ -56,7 +57,9 @@ def find_report(index: Index, findings: Iterable[Finding], settings: Mapping[str
 def duplicates_report(
     index: Index, groups: Iterable[Group], settings: Mapping[str, Any] | None = None
 ) -> Iterator[str]:
-    findings = (Finding(group.id, _stored(index, group.id), group.copies, meta=group.meta) for group in groups)
+    findings = (
+        Finding(group.id, _stored(index, group.id), group.copies, meta=group.meta, group=group) for group in groups
+    )
     words = {"title": "Duplicate marks", "subject": "First mark", "nothing": "No duplicates were found."}
     return _render(index, findings, settings or {}, **words)
 
@@ -102,12 +105,15 @@ def _stored(index: Index, id: str) -> Picture | None:
 
 def _frame(picture: Picture, box: Box) -> tuple[float, ...] | None:
     """The box in the working picture's pixels, unless it is about all of the mark."""
-    x, y, width, height = picture.region
-    rows, columns = picture.rgb.shape[:2]
-    across, down = columns / width, rows / height
-    frame = ((box.x - x) * across, (box.y - y) * down, box.width * across, box.height * down)
+    frame, (rows, columns, _) = _placed(picture, box), picture.rgb.shape
     whole = frame[2] >= WHOLE_SHARE * (columns - 2 * MARGIN) and frame[3] >= WHOLE_SHARE * (rows - 2 * MARGIN)
-    return None if whole else tuple(round(value, 1) for value in frame)
+    return None if whole else frame
+
+
+def _placed(picture: Picture, box: Box) -> tuple[float, ...]:
+    x, y, width, height = picture.region
+    across, down = picture.rgb.shape[1] / width, picture.rgb.shape[0] / height
+    return tuple(round(n, 1) for n in ((box.x - x) * across, (box.y - y) * down, box.width * across, box.height * down))
 
 
 @cache
@@ -120,8 +126,13 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"data_uri": data_uri, "pose_words": pose_words, "counted": counted}
-    environment.globals |= {"overlay": overlay, "frame": _frame, "version": __version__}
+    environment.filters |= {
+        "data_uri": data_uri,
+        "pose_words": pose_words,
+        "counted": counted,
+        "file_words": file_words,
+    }
+    environment.globals |= {"overlay": overlay, "frame": _frame, "placed": _placed, "version": __version__}
     environment.globals |= {"whole": False, "overview": overview, "close_up": close_up}
     environment.globals |= {"match_score": MATCH_SCORE, "similar_score": SIMILAR_SCORE}
     return environment.get_template("report.html")

@@ -24,6 +24,7 @@ FILL = 0.16
 
 # Orange and blue stay apart for colour-blind readers, and from the shared colour in a grey print.
 SHARED, QUERY_ONLY, MARK_ONLY = (31, 41, 55), (234, 108, 0), (37, 122, 235)
+DIFFERENCE = (220, 20, 60)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class _Layer:
 
 
 def overlay(query: Picture, mark: Picture, comparison: Comparison) -> bytes:
-    """A PNG in the mark's frame: shared outlines dark, the query's own orange, the mark's own blue."""
+    """A PNG in the mark's frame: shared outlines dark, the query's orange, the mark's blue, differences boxed."""
     return png(draw(query, mark, comparison), palette=True)
 
 
@@ -71,7 +72,11 @@ def draw(query: Picture, mark: Picture, comparison: Comparison) -> np.ndarray:
     )
     for edges, colour in lines:
         _paint(canvas, np.minimum(2.6 * cv2.GaussianBlur(edges.astype(np.float32), (0, 0), 0.9), 1), colour)
-    return canvas.round().astype(np.uint8)
+    drawn = canvas.round().astype(np.uint8)
+    for _, (x, y, width, height) in comparison.differences:
+        corners = (view @ [(x, x + width), (y, y + height), (1, 1)])[:2].T.round().clip(1, np.subtract(size, 2))
+        cv2.rectangle(drawn, corners[0].astype(int).tolist(), corners[1].astype(int).tolist(), DIFFERENCE, 2)
+    return drawn
 
 
 def _to_original(picture: Picture) -> np.ndarray:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
@@ -53,7 +53,7 @@ _spreading = threading.Lock()
 
 def spread(work: Callable[[int, int], Result], most: int) -> list[Result]:
     """`work(share, shares)` for up to `most` shares at once, or for one if another caller has the spare cores."""
-    shares = min(most, cores())
+    shares = most if most < 2 else min(most, cores())
     if shares < 2 or not _spreading.acquire(blocking=False):
         return [work(0, 1)]
     try:
@@ -62,6 +62,14 @@ def spread(work: Callable[[int, int], Result], most: int) -> list[Result]:
         return [first, *(work(share, shares) if other.cancel() else other.result() for share, other in others.items())]
     finally:
         _spreading.release()
+
+
+@contextmanager
+def aside(work: Callable[[], object], threads: int) -> Iterator[None]:
+    """Do some work on another thread during a block, or else after it."""
+    other = pool().submit(work) if threads > 1 else None
+    yield
+    work() if other is None or other.cancel() else other.result()
 
 
 def _after_fork() -> None:

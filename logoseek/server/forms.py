@@ -170,11 +170,12 @@ class Search(Form):
     page: Page = 1
     min_score: float = Field(0.0, ge=0, le=1)
     group_by: str | None = Field(None, description="Keep only the best hit for each value of this field.")
+    fold_copies: bool = Field(False, description="Keep only the best hit among copies of one mark.")
     thumbnails: bool = Field(False, description="Give each hit its picture, as a data URI.")
     partial: bool = Field(False, description="Answer while some shards are away, and name them. Not for reports.")
 
     def options(self) -> dict[str, Any]:
-        return {"k": self.k, "where": self.where or None, "min_score": self.min_score, "group_by": self.group_by}
+        return {"where": self.where or None, **self.model_dump(include={"k", "min_score", "group_by", "fold_copies"})}
 
 
 class Find(Form):

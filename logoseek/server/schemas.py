@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from logoseek.results import Verdict
+from logoseek.results import Relation, Verdict
 
 Rectangle = tuple[int, int, int, int]
 
@@ -24,9 +24,16 @@ class Pose(Reply):
     mirrored: bool
 
 
+class Difference(Reply):
+    query_box: Rectangle
+    mark_box: Rectangle
+
+
 class Evidence(Reply):
     score: float = Field(ge=0, le=1)
     verdict: Verdict
+    relation: Relation | None = Field(description="Null from a preset that takes no close look.")
+    differences: list[Difference] = Field(description="Where a variant differs, worst first.")
     members: dict[str, float]
     pose: Pose
     query_box: Rectangle
@@ -45,6 +52,7 @@ class Mark(Reply):
 
 class Hit(Evidence, Mark):
     thumbnail: str | None = None
+    copies: list[str] | None = Field(None, description="The ids of the marks that were folded into this hit.")
 
 
 class Hits(Reply):

@@ -27,6 +27,7 @@ Buffer = bytes | memoryview
 _SEAL = struct.Struct("<Q")
 _RECORD_HEAD = struct.Struct("<QIQ8s")
 """Checksum of all from the next field to the picture; where the picture starts; its checksum; the layout's key."""
+BOUNDS_AT = _RECORD_HEAD.size
 
 
 class Damaged(Exception):
@@ -116,16 +117,16 @@ def picture_start(record: Buffer) -> int:
     return _RECORD_HEAD.unpack_from(record)[1]
 
 
-def record_layout(number: int, record: Buffer) -> bytes:
-    """The key of the record's list of columns, once its features are found sound."""
+def record_layout(number: int, record: Buffer) -> tuple[bytes, int]:
+    """The key of the record's list of columns, and where its features end, once they are found sound."""
     expected, start, _, layout = _RECORD_HEAD.unpack_from(record)
     if checksum(record[_SEAL.size : start], number) != expected:
         raise Damaged
-    return layout
+    return layout, start
 
 
 def record_bounds(record: Buffer, columns: int) -> tuple[int, ...]:
-    return struct.unpack_from(f"<{columns + 1}I", record, _RECORD_HEAD.size)
+    return struct.unpack_from(f"<{columns + 1}I", record, BOUNDS_AT)
 
 
 def record_picture(number: int, record: Buffer) -> bytes:

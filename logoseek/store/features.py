@@ -22,7 +22,7 @@ class Column(Protocol):
     def width(self) -> int: ...
 
     @property
-    def whole(self) -> bool:
+    def one_row(self) -> bool:
         """Whether a mark has one row. Otherwise it has as many as in the table's first column."""
 
 
@@ -48,7 +48,7 @@ class Table:
             blobs, row_bytes = [mark[column.column] for mark in marks], column.width * column.dtype.itemsize
             sizes = np.fromiter(map(len, blobs), np.int64, len(blobs))
             counts = np.maximum(sizes // row_bytes, 1) if counts is None else counts
-            if (wrong := sizes != (row_bytes if column.whole else counts * row_bytes)).any():
+            if (wrong := sizes != (row_bytes if column.one_row else counts * row_bytes)).any():
                 raise WrongSize(int(wrong.argmax()), column)
             arrays[column.column] = np.frombuffer(bytearray().join(blobs), column.dtype).reshape(-1, column.width)
         return cls(np.concatenate([[0], np.cumsum(counts)]), arrays, numbers)  # type: ignore[arg-type]
@@ -56,9 +56,9 @@ class Table:
     def wholes(self, column: Column) -> np.ndarray:
         """Each mark's first row."""
         rows = self.columns[column.column]
-        return rows if column.whole else rows[self.starts[:-1]]
+        return rows if column.one_row else rows[self.starts[:-1]]
 
     def owners(self, column: Column) -> np.ndarray:
         """The number of the mark that each row belongs to."""
         numbers = np.arange(len(self.starts) - 1) if self.numbers is None else self.numbers
-        return numbers if column.whole else np.repeat(numbers, np.diff(self.starts))
+        return numbers if column.one_row else np.repeat(numbers, np.diff(self.starts))

@@ -51,7 +51,7 @@ class Snapshot:
     def __init__(self, folder: Path, transaction: Transaction, identity: str) -> None:
         self.folder, self.identity = folder, identity
         self._transaction, self._get = transaction, transaction.get
-        self._layouts: dict[bytes, list[str]] = {}
+        self._layouts: dict[bytes, tuple[str, ...]] = {}
         try:
             head = self.json("state", HEAD_KEY)
             require_known_format(folder, head.get("format", 1))
@@ -142,17 +142,22 @@ class Snapshot:
             raise self._damaged(number, "picture") from None
 
     def features(self, number: int) -> dict[str, bytes]:
+        columns, record = self.packed_features(number)
+        bounds = codec.record_bounds(record, len(columns))
+        return {
+            column: bytes(record[start:end]) for column, start, end in zip(columns, bounds, bounds[1:], strict=False)
+        }
+
+    def packed_features(self, number: int) -> tuple[tuple[str, ...], Buffer]:
+        """The names of a mark's columns, and its record as far as its picture."""
         try:
             record = self._record(number, whole=False)
-            layout = codec.record_layout(number, record)
-            columns = self._layouts.get(layout)
-            if columns is None:
-                columns = self._layouts[layout] = self.json("layouts", layout)
+            layout, end = codec.record_layout(number, record)
+            if layout not in self._layouts:
+                self._layouts[layout] = tuple(self.json("layouts", layout))
         except Damaged:
             raise self._damaged(number, "features") from None
-        bounds = codec.record_bounds(record, len(columns))
-        pieces = zip(columns, bounds, bounds[1:], strict=False)
-        return {column: bytes(record[start:end]) for column, start, end in pieces}
+        return self._layouts[layout], record[:end]
 
     def record(self, number: int) -> Record:
         return Record(*self.details(number), self.picture(number), self.features(number))

@@ -81,7 +81,7 @@ def plain_components(pixels):
 def test_seven_features_of_ink_and_ground(seed):
     blobs = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(36, 44)), (0, 0), 0.3 + seed / 4) > 0
     pixels = np.pad(blobs, 1).astype(np.uint8)
-    found, expected = describe_components(pixels, 500, 1), plain_components(pixels)
+    found, expected = describe_components(pixels, 500, 1)[:, :7], plain_components(pixels)
     assert len(found) == len(expected)
     assert np.isclose(found[:, None], expected, rtol=1e-5, atol=1e-9).all(2).any(0).all()
 

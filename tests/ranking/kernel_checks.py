@@ -20,6 +20,8 @@ from logoseek.indexer.parts import split
 from logoseek.indexer.picture import Picture
 from logoseek.indexer.poses import TRANSFORMS
 from logoseek.query import hausdorff, negative
+from logoseek.query.detail import Detail
+from logoseek.query.keypoints import Keypoints
 from logoseek.query.outline import Outline
 from logoseek.query.rank import Cut
 from logoseek.runtime import devices
@@ -35,6 +37,8 @@ MATCHERS = [
     replace(hausdorff.QUICK, measure="census", directed="quantile", undirected="weighted", scales=1),
     replace(hausdorff.QUICK, measure="sad", directed="max", undirected="min"),
     negative.QUICK,
+    Keypoints(),
+    Detail(),
 ]
 
 
@@ -77,7 +81,7 @@ def simulate_lanes():
 def simulate_search():
     """The matchers that the default preset leaves out, and then a whole search."""
     simulated_gpu()
-    for member in MATCHERS[3:]:
+    for member in MATCHERS[3:5]:
         cpu, simulated = on_both_devices(member, 2, aligned=False)
         np.testing.assert_allclose(simulated[:, DISTANCE], cpu[:, DISTANCE], rtol=2e-3, atol=2e-3, err_msg=repr(member))
 

@@ -65,7 +65,8 @@ def test_degenerate_pictures_give_finite_answers(member, pictures):
     assert np.isfinite(compared(member, features, features)).all()
     if isinstance(member, Signature):
         vectors = member.vectors(features)
-        assert vectors.dtype == np.float32 and len(vectors) == len(features) and np.isfinite(vectors).all()
+        assert vectors.dtype == np.float32 and np.isfinite(vectors).all()
+        assert len(vectors) == np.broadcast_to(member.counts(features), len(features)).sum()
 
 
 @every_member

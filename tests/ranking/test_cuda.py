@@ -14,9 +14,11 @@ from logoseek import Index
 from logoseek.indexer import embedding
 from logoseek.indexer.matcher import DISTANCE, pair_kernel
 from logoseek.indexer.picture import Picture
+from logoseek.indexer.tone import Tone
 from logoseek.query import hausdorff, resident
 from logoseek.query.ensemble import Ensemble, Stage
 from logoseek.query.hausdorff import Hausdorff
+from logoseek.query.kernels.selection import voted_marks
 from logoseek.query.members import MEMBERS
 from logoseek.query.negative import Negative
 from logoseek.query.presets import PRESETS
@@ -56,16 +58,18 @@ def test_every_kernel_links_for_every_gpu(gpu, small_index_copy, small_paths, tm
     """Each is compiled for the arguments that searches gave it, and with the most scratch that its options allow."""
     largest = Hausdorff(corners=33, tiles=10, angles=64, rings=16).kernel, Negative(components=2048).kernel
     with Index.open(small_index_copy, cache=False) as index:
-        for preset in (*PRESETS, Ensemble("every pairing", [Stage({hausdorff.QUICK: 1})])):
-            index.search(small_paths[0], preset=preset)
+        for preset in (*PRESETS, Ensemble("every pairing", [Stage({Tone(): 1})])):
+            index.search(np.fliplr(Picture.read(small_paths[0]).rgb)[:60].copy(), preset=preset)
     neighbours.merge([tuple(map(gpu.upload, neighbours.no_neighbours(1, 1)))] * 2, gpu)
     launches = {kernel.body: (kernel, arguments) for kernel, arguments in gpu.launched.items()}
     launches |= {kernel.body: (kernel, launches[kernel.body][1]) for kernel in largest}
     halves = np.zeros((1, 8), np.uint16)
     launches[embedding.compare] = pair_kernel(embedding.compare), (halves, halves, *launches[hausdorff.compare][1][2:])
-    assert {kind().kernel.body for kind in MEMBERS.values()} | {neighbours._merge, neighbours._to_marks} <= set(
-        launches
-    )
+    assert {kind().kernel.body for kind in MEMBERS.values()} | {
+        neighbours._merge,
+        neighbours._to_marks,
+        voted_marks,
+    } <= set(launches)
     (tmp_path / "launches").write_bytes(pickle.dumps(list(launches.values())))
     check("link", tmp_path / "launches")
 

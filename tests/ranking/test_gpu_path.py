@@ -59,13 +59,14 @@ def test_resident_features_follow_changes_and_outgrow_their_table(gpu, both, pic
 
 
 @pytest.mark.parametrize("inverted", [False, True])
-@pytest.mark.parametrize("where", [None, {"class": {"not": 1}}])
+@pytest.mark.parametrize("where", [None, {"class": {"not": 5}}])
 def test_a_batch_of_64_waits_four_times_at_most_and_uploads_only_its_queries(
     gpu, both, pictures, monkeypatch, inverted, where
 ):
     cpu, auto = both
     if inverted:
-        monkeypatch.setattr(plan, "EXACT_ROWS", 100)
+        monkeypatch.setattr(plan, "SIGNATURES", replace(plan.SIGNATURES, exact_rows=100))
+        monkeypatch.setattr(plan, "LOCAL_FEATURES", replace(plan.LOCAL_FEATURES, exact_rows=2000))
         monkeypatch.setattr(vector_index, "FEW_MARKS", 0)
         cpu.add_records([replace(record, id=f"{n} {record.id}") for n in range(5) for record in cpu.records()])
     auto.prepare()

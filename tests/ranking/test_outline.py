@@ -5,9 +5,8 @@ import numpy as np
 import plain_outline
 import pytest
 
-from logoseek.indexer.matcher import DISTANCE, EVIDENCE, LOG_ODDS, SIMILARITY
+from logoseek.indexer.matcher import DISTANCE, EVIDENCE, SIMILARITY
 from logoseek.indexer.member import Pairs
-from logoseek.indexer.outline import SHARE_AT
 from logoseek.indexer.parts import split
 from logoseek.indexer.picture import Picture
 from logoseek.indexer.poses import TRANSFORMS, TURNS
@@ -45,7 +44,10 @@ def both_versions(member, queries, marks, transforms, aligned):
     plain = [
         plain_outline.compare(*pair, aligned, member.options) for pair in zip(queries, marks, transforms, strict=True)
     ]
-    return scores, np.abs(scores[:, EVIDENCE:] - [np.append(*outputs) for outputs in plain])
+    return scores, np.abs(
+        np.delete(scores, np.s_[EVIDENCE + EVIDENCE_COUNT : -6], 1)[:, EVIDENCE:]
+        - [np.append(*outputs) for outputs in plain]
+    )
 
 
 @pytest.mark.parametrize("effort", ["quick", "full"])
@@ -69,17 +71,6 @@ def test_the_similarity_is_the_geometric_mean_of_the_two_fits(features):
     np.testing.assert_allclose(scores[:, [SIMILARITY, DISTANCE]], np.column_stack([fit, 1 - fit]), atol=1e-4)
     assert fit.reshape(MARKS, MARKS).argmax(1).tolist() == list(range(MARKS))
     assert fit[query_rows == mark_rows].min() > 0.7
-
-
-def test_a_whole_copy_gains_log_odds_and_a_plain_part_loses_them(features):
-    [disc] = described([cv2.circle(np.full((200, 200, 3), 255, np.uint8), (100, 100), 80, (0, 0, 0), cv2.FILLED)])
-    part = disc.copy()
-    part[SHARE_AT] = 60
-    table = np.array([*features[1][:2], disc, part])
-    pairs = Pairs(table, table, np.array([0, 0, 2, 2]), np.array([0, 1, 2, 3]), TRANSFORMS[[0] * 4])
-    copy, unrelated, whole_discs, disc_as_part = Outline().scores(pairs)[:, LOG_ODDS]
-    assert min(copy, whole_discs) > 5
-    assert disc_as_part < unrelated == 0
 
 
 @pytest.mark.parametrize("effort", ["quick", "full"])

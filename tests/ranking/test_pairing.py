@@ -81,7 +81,7 @@ def test_the_nearest_pairings_are_those_of_brute_force(gpu, seed):
         np.testing.assert_allclose(transforms, [transform for *_, transform in expected], atol=1e-3)
 
 
-@pytest.mark.parametrize("member", [wavelet.QUICK, wavelet.Wavelet(whole=True)], ids=["parts", "whole"])
+@pytest.mark.parametrize("member", [wavelet.Wavelet(), wavelet.Wavelet(whole=True)], ids=["parts", "whole"])
 def test_without_layout_every_part_meets_every_part_upright(gpu, member):
     *queries, marks = (np.zeros((rows, member.width), member.dtype) for rows in (*IN_QUERIES, len(BOXES)))
     for query, mark, pairs, transforms in paired(gpu, member, queries, marks):

@@ -9,7 +9,7 @@ from logoseek.indexer import poses
 from logoseek.indexer.matcher import MARK, PAIR_COLUMNS
 from logoseek.indexer.wavelet import Wavelet
 from logoseek.query.ensemble import Ensemble, Shortlist, Stage
-from logoseek.query.presets import LAYOUT
+from logoseek.query.presets import KEYPOINTS, LAYOUT
 from logoseek.query.rank import Cut, Scored, sieve
 from logoseek.query.shortlist import shortlist
 
@@ -73,7 +73,9 @@ def shortlisted(gpu, nearest, probes, k):
         SimpleNamespace(probes={each.key: np.float32(some)[:, None] for each, some in zip(probes, own, strict=True)})
         for own in zip(*probes.values(), strict=True)
     ]
-    return gpu.download(shortlist(queries, nearest, Ensemble("", [Stage({LAYOUT: 1})], list(probes)), k, gpu))[0]
+    return gpu.download(shortlist(queries, nearest, Ensemble("", [Stage({LAYOUT: 1})], list(probes)), k, gpu).numbers)[
+        0
+    ]
 
 
 @pytest.mark.parametrize(("marks", "size"), [(0, 5), (3, 10), (60, 1), (60, 20), (900, 100)])
@@ -103,3 +105,45 @@ def test_a_shortlist_searches_deeper_until_it_has_k_marks_or_all(gpu, marks, k):
     nearest.distances.sort()
     [row] = shortlisted(gpu, nearest, {Shortlist({Wavelet(whole=True): 1}, 5): [[0]]}, k).tolist()
     assert row == [mark if mark < marks else -1 for mark in range(k)]
+
+
+def test_local_features_vote_for_the_last_places(gpu):
+    """Each probe meets mark 7 twice. Marks 3 and 20 have one probe each, and mark 9 too few votes."""
+    numbers = np.array([[7, 7, 3, 30, 31, 32], [7, 20, 7, 33, 34, 35], [9, 7, 7, -1, -1, -1]])
+    apart = np.float32(
+        [[0.4, 0.4, 0.5, 0.9, 0.9, 0.9], [0.3, 0.6, 0.6, 0.9, 0.9, 0.9], [0.9, 0.95, 0.95, *[np.inf] * 3]]
+    )
+    layouts, votes = Neighbours(gpu, np.arange(4), 1), Shortlist({KEYPOINTS: 1}, 4)
+
+    def nearest(each, *asked):
+        return (gpu.upload(apart**2), gpu.upload(numbers)) if each is votes else layouts(each, *asked)
+
+    [row] = shortlisted(gpu, nearest, {Shortlist({Wavelet(whole=True): 1}, 4): [[0]], votes: [[0, 1, 2]]}, 1).tolist()
+    assert (sorted(row[:4]), row[4:]) == ([-1, 0, 1, 2], [7, 3, 20, -1])
+
+
+def test_exempt_candidates_pass_the_sieve_first(gpu):
+    pairs, values = np.zeros((6, PAIR_COLUMNS), np.int64), np.zeros((6, 3), np.float32)
+    pairs[:, MARK], values[:, SCORE_AT] = [10, 11, 12, 13, 14, -1], [0.5, 0.9, 0.7, 0.6, 0.1, 0.8]
+    kept, _ = sieve(Scored(gpu.upload(pairs), gpu.upload(values)), (1, 6), SCORE_AT, Cut(3, 0.0, 4), gpu)
+    assert gpu.download(kept.pairs)[0][:, MARK].tolist() == [14, 11, 12]
+
+
+@pytest.mark.parametrize(
+    ("apart", "kept", "narrowed"),
+    [([0.05, 0.1], 3, True), ([0, 0.05, 0.1, 0.15, 0.2], 5, False), ([0, 0.4], 8, False), ([0.01] * 6, 6, False)],
+    ids=["a copy", "the query itself and near marks", "the query itself alone", "many copies"],
+)
+def test_a_shortlist_narrows_to_the_marks_within_reach(gpu, apart, kept, narrowed):
+    nearest, each = Neighbours(gpu, np.arange(8), 1), Shortlist({Wavelet(whole=True): 1}, 8, least=3)
+    nearest.distances[0] = [*apart, *[0.5] * 8][:8]
+    query, ensemble = (
+        SimpleNamespace(probes={each.key: np.zeros((1, 1), np.float32)}),
+        Ensemble("", [Stage({LAYOUT: 1})], [each]),
+    )
+    found = shortlist([query], nearest, ensemble, 1, gpu, narrow=True)
+    assert (gpu.download(found.numbers)[0].tolist(), found.narrowed.tolist()) == (
+        [[*range(kept), *[-1] * (8 - kept)]],
+        [narrowed],
+    )
+    assert (shortlisted(gpu, nearest, {each: [[0]]}, 1) >= 0).all()

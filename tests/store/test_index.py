@@ -266,15 +266,15 @@ def test_a_refit_leaves_no_old_column_and_no_old_faiss_file(filled, described, m
         assert ids(index.search(described[2].picture, 1, preset=preset)) == ["m2"]
         columns, files = stored(index)
     assert columns == {refitted.column}
-    assert (len(old_files), len(files), files & old_files) == (1, 1, set())
+    assert (len(old_files), len(files), files & old_files) == (2, 1, set())
 
 
 def test_a_faiss_file_that_nothing_loads_is_deleted_in_time(filled, described):
-    [used] = (filled / "shortlists").iterdir()
+    used = min((filled / "shortlists").iterdir(), key=os.path.getsize)
     unused = shutil.copy(used, used.with_stem("unused"))
     for path in (used, unused):
         os.utime(path, (0, 0))
     with Index.open(filled, cache=False) as index:
-        for preset in ("default", "shape"):
+        for preset in ("default", "neumann"):
             index.search(described[0].picture, preset=preset)
     assert (used.exists(), unused.exists()) == (True, False)

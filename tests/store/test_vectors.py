@@ -1,4 +1,5 @@
 import threading
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -31,7 +32,7 @@ class Bench:
         self.reopen()
 
     def reopen(self, exact=False):
-        self.index = VectorIndex(self.store, "key", DIMS, exact=exact)
+        self.index = VectorIndex(self.store, "key", DIMS, exact=exact, effort=plan.SIGNATURES)
         self.selections, self.rows_read = Selections(), 0
 
     def add(self, count):
@@ -70,10 +71,10 @@ def bench(tmp_path):
 
 
 @pytest.fixture
-def large(monkeypatch):
+def large(monkeypatch, bench):
     """Makes the bench count as a large index, of which a probe scans about a tenth."""
-    monkeypatch.setattr(plan, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(plan, "SCANNED_AT_EXACT_LIMIT", 400)
+    monkeypatch.setattr(plan, "SIGNATURES", replace(plan.SIGNATURES, exact_rows=1000, scanned=400, growth=0.18))
+    bench.reopen()
 
 
 def overlap(found, expected):
@@ -81,10 +82,27 @@ def overlap(found, expected):
 
 
 def test_plan_thresholds():
-    assert [plan.list_count(rows) for rows in (0, 40_000, 40_001, 350_000, 3_500_000)] == [0, 0, 512, 2048, 8192]
-    assert [plan.list_count(rows, 512) for rows in (20_000, 30_000, 100_000)] == [0, 512, 1024]
-    assert [plan.list_count(rows, 2048) for rows in (300_000, 41_000)] == [2048, 512]
-    assert plan.probe_count(3_500_000, 8192) < plan.probe_count(3_500_000, 8192, 0.02) < engine.GPU_LIMIT
+    lists, probes = plan.SIGNATURES.list_count, plan.SIGNATURES.probe_count
+    assert [lists(rows) for rows in (0, 10_000, 10_001, 350_000, 3_500_000)] == [0, 0, 256, 1024, 4096]
+    assert [lists(rows, 512) for rows in (5_000, 8_000, 100_000)] == [0, 512, 1024]
+    assert [lists(rows, 2048) for rows in (300_000, 41_000)] == [2048, 512]
+    assert probes(3_500_000, 8192) < probes(3_500_000, 8192, 0.02) < engine.GPU_LIMIT
+    assert [plan.LOCAL_FEATURES.list_count(rows) for rows in (32_000, 400_000, 60_000_000)] == [0, 1024, 4096]
+
+
+def test_marks_that_come_later_are_filed_once_they_are_many(bench, large):
+    bench.nearest(1)
+    bench.add(100)
+    bench.nearest(1)
+    assert bench.index._state.filed is None
+    for _ in range(2):
+        bench.add(300)
+        bench.probes = bench.vectors[-400::10, 0]
+        assert (bench.nearest(1)[1][:, 0] == np.arange(len(bench.vectors))[-400::10]).all()
+    assert (len(bench.index._state.filed), len(bench.index._state.later)) == (700 * ROWS_A_MARK, 0)
+    bench.remove([len(bench.vectors) - 10])
+    for where in (None, {"half": 0}, {"n": {">=": MARKS + 200}}):
+        assert np.isin(bench.nearest(5, where)[1], bench.passing).all()
 
 
 def test_a_few_changes_to_a_large_index_call_for_no_rewrite():

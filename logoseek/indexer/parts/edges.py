@@ -6,13 +6,27 @@ import math
 
 import numpy as np
 
-from logoseek.runtime.jit import compiled
+from logoseek.runtime.jit import compiled, shared
 
 STRONG_SHARE = 0.12
 """The strongest edge points, this share of them, set the scale of the weights."""
 FULL_WEIGHT = 0.5
 WEAKEST = 0.22
 NOISE_FLOOR = 10.0
+
+
+@compiled
+def blurred(rgb: np.ndarray) -> np.ndarray:
+    """By (1, 2, 1) each way, but for the outermost pixels. OpenCV would wake its threads for so small a picture."""
+    out, width = rgb.copy(), 3 * rgb.shape[1]
+    sums = np.empty(width, np.uint16)
+    for y in range(1, len(rgb) - 1):
+        above, here, below, target = rgb[y - 1].ravel(), rgb[y].ravel(), rgb[y + 1].ravel(), out[y].ravel()[3:]
+        for i in range(width):
+            sums[i] = above[i] + 2 * here[i] + below[i]
+        for i in range(width - 6):
+            target[i] = np.uint16(sums[i] + 2 * sums[i + 3] + sums[i + 6] + 8) >> 4
+    return out
 
 
 @compiled
@@ -62,7 +76,7 @@ def edge_points(rgb: np.ndarray, red: int, green: int, blue: int) -> np.ndarray:
             before, after = strength[i - stride], strength[i + stride]
             if here <= before or here < after:
                 continue
-            angle = 0.5 * _angle(sines[i], cosines[i])
+            angle = 0.5 * quick_angle(sines[i], cosines[i])
             half = math.sqrt(cosines[i] ** 2 + sines[i] ** 2)
             nx, ny = (half + cosines[i], sines[i]) if upright else (sines[i], half - cosines[i])
             outward = 0.0
@@ -93,8 +107,8 @@ def edge_points(rgb: np.ndarray, red: int, green: int, blue: int) -> np.ndarray:
     return points[:kept].copy()
 
 
-@compiled
-def _angle(y: float, x: float) -> float:
+@shared
+def quick_angle(y: float, x: float) -> float:
     """atan2 to within 0.002 radians, at a fraction of its cost."""
     ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), 1e-12)
     angle = ratio * (0.785398 + (1 - ratio) * (0.2447 + 0.0663 * ratio))

@@ -70,7 +70,7 @@ def separate(
     """Threshold against the strongest ink nearby, so that pale and dark ink both keep their true outline."""
     threshold = cv2.convertScaleAbs(cv2.dilate(ink, np.ones((3, 3), np.uint8)), alpha=LOCAL_THRESHOLD)
     mask = cv2.compare(ink, cv2.max(threshold, floor), cv2.CMP_GT)  # type: ignore[call-overload]
-    count, labels = cv2.connectedComponents(mask, connectivity=8, ltype=cv2.CV_32S)
+    count, labels = cv2.connectedComponents(mask, connectivity=8, ltype=cv2.CV_16U)  # Wider labels would start threads.
     components = _measure_components(labels, count, ink, rgb, roughness > 0)
     return Scene(rgb, ground, ink, mask, labels, components, zoom, roughness)
 
@@ -84,7 +84,7 @@ def _measure_components(labels: np.ndarray, count: int, ink: np.ndarray, rgb: np
         start = 0
         for x in range(1, width + 1):
             if x == width or labels[y, x] != labels[y, start]:
-                n = labels[y, start] - 1
+                n = int(labels[y, start]) - 1
                 if n >= 0:
                     if components[n, AREA] == 0:
                         components[n, LEFT], components[n, TOP] = start, y

@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from logoseek.indexer.picture import Picture
 from logoseek.results import Box
 
 LEFT, TOP, RIGHT, BOTTOM = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Somewhere worth confirming."""
+
+    box: np.ndarray
+    """In the pixels of the scan's picture."""
+    prior: float
+    nearest: int | str
+    """The mark that it suggests: by number for a box, and by id where keypoints have named it."""
 
 
 def corners(box: Box) -> np.ndarray:

@@ -13,15 +13,15 @@ from logoseek.errors import PictureError
 from logoseek.indexer import poses
 from logoseek.indexer.picture import Picture
 from logoseek.query.ensemble import Ensemble
+from logoseek.query.find.boxes import Place
 from logoseek.query.find.calibration import least_likeness
-from logoseek.query.find.screen import Place
 from logoseek.query.probe import Query, describe_query
 from logoseek.query.request import Request
 from logoseek.query.search import Searcher
 from logoseek.results import MATCH_SCORE, Hit
 
 MARGIN_PIXELS, MARGIN_SHARE = 2, 0.04
-SHORTLISTED, SIEVED, HITS = 20, 4, 2
+SHORTLISTED, VOTED, SIEVED, HITS = 16, 2, 3, 2
 """A place is worth few candidates: screening has shown that it lies near some mark."""
 
 
@@ -36,18 +36,22 @@ def _light(ensemble: Ensemble) -> Ensemble:
     """The same scores for fewer candidates. Only a posed shortlist is sure enough to be cut so short."""
     if not ensemble.posed:
         return ensemble
-    shortlists = [replace(each, size=min(each.size, SHORTLISTED)) for each in ensemble.shortlists]
+    shortlists = [
+        replace(each, size=min(each.size, VOTED if each.local else SHORTLISTED), least=None)
+        for each in ensemble.shortlists
+    ]
     stages = [replace(stage, keep=stage.keep and min(stage.keep, SIEVED)) for stage in ensemble.stages]
     return replace(ensemble, shortlists=shortlists, stages=stages)
 
 
-def confirm(searcher: Searcher, picture: Picture, places: Sequence[Place], request: Request) -> list[list[Hit]]:
+def confirm(searcher: Searcher, picture: Picture, places: Sequence[Place], request: Request) -> list[Hit]:
     """The best few marks for each place that is not blank, scored as a search would. `request` is a light one."""
-    queries = []
+    queries, named = [], sorted({place.nearest for place in places if isinstance(place.nearest, str)})
     for place in places:
         with suppress(PictureError):
             queries.append(_upright(describe_query(_cut(picture, place.box), request.ensemble), request.ensemble))
-    return [found.hits for found in searcher.find(request, queries)] if queries else []
+    answers = searcher.find(replace(request, among=named or None), queries) if queries else []
+    return [hit for found in answers for hit in found.hits]
 
 
 def _cut(picture: Picture, box: np.ndarray) -> Picture:

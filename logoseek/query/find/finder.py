@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from logoseek.errors import UsageError
-from logoseek.query.find.boxes import area, in_pixels, overlap, shared_area
+from logoseek.query.find.boxes import Place, area, in_pixels, overlap, shared_area
 from logoseek.query.find.calibration import calibrated
 from logoseek.query.find.confirm import confirm, light_request
 from logoseek.query.find.merge import INSIDE, merged
 from logoseek.query.find.scan import Scan
-from logoseek.query.find.screen import Place, screen
+from logoseek.query.find.screen import screen
+from logoseek.query.find.votes import voted
 from logoseek.query.request import Request
 from logoseek.query.search import Searcher
 from logoseek.results import MATCH_SCORE, Hit
 
 OPTIONS = ("preset", "where", "crop", "min_score")
 ROUND, ROUND_PER_MEGAPIXEL = 4, 0.5
+VOTED_SHARE = 0.4
+"""A round takes this many places that keypoints propose, for each box."""
 LEAST_ROUNDS = 2
 SAME_PLACE = 0.75
 FRUITLESS_TRIES = 3
@@ -37,28 +40,31 @@ def find_in(searcher: Searcher, scan: Scan, request: Request) -> list[Hit]:
     """A hit for each place where a mark occurs, best first."""
     light, (rows, columns, _) = light_request(request), scan.picture.rgb.shape
     size = round(ROUND + ROUND_PER_MEGAPIXEL * rows * columns / 1e6)
-    queue, rounds, matches = Queue(screen(searcher, scan, request)), 0, 0
+    boxes, votes = Queue(screen(searcher, scan, request)), Queue(voted(searcher, scan.groups, (rows, columns), request))
+    rounds = matches = 0
     finds: list[Hit] = []
-    while places := queue.take(size):
-        for hits in confirm(searcher, scan.picture, places, light):
-            finds += [calibrated(hit, scan.picture) for hit in hits]
-        found = [in_pixels(hit.query_box, scan.picture) for hit in merged(finds) if hit.verdict == "match"]
-        if (rounds := rounds + 1) >= LEAST_ROUNDS and len(found) <= matches:
-            break
+    while True:
+        fresh = []
+        for queue, count in ((votes, round(VOTED_SHARE * size)), (boxes, size)):
+            fresh += (places := queue.take(count))
+            finds += [calibrated(hit, scan.picture) for hit in confirm(searcher, scan.picture, places, light)]
+            found = [in_pixels(hit.query_box, scan.picture) for hit in merged(finds) if hit.verdict == "match"]
+            votes.settle(found)
+            boxes.settle(found)
+        if not fresh or ((rounds := rounds + 1) >= LEAST_ROUNDS and len(found) <= matches):
+            return [hit for hit in merged(finds) if hit.score >= request.min_score]
         matches = len(found)
-        queue.settle(found)
-    return [hit for hit in merged(finds) if hit.score >= request.min_score]
 
 
 class Queue:
-    """Places in order of promise, less those that another has answered for."""
+    """Places in order of prior, less those that another has answered for."""
 
     def __init__(self, places: Iterable[Place]) -> None:
-        self._places = sorted(places, key=lambda place: -place.promise)
+        self._places = sorted(places, key=lambda place: -place.prior)
         self._boxes = np.array([place.box for place in self._places]).reshape(-1, 4)
         self._nearest = np.array([place.nearest for place in self._places])
         self._waiting, self._tried, self._barred = (np.full(len(self._places), flag) for flag in (True, False, False))
-        self._fruitful: set[int] = set()
+        self._fruitful: set[int | str] = set()
 
     def take(self, count: int) -> list[Place]:
         taken: list[Place] = []

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from logoseek.indexer.part import ANGLE, WEIGHT, Part, X, Y, resize
-from logoseek.indexer.parts import RASTER_AREA, RASTER_MARGIN, RASTER_SIDE
-from logoseek.indexer.parts.edges import edge_points
+from logoseek.indexer.parts.cutting import RASTER_AREA, RASTER_MARGIN, RASTER_SIDE
+from logoseek.indexer.parts.edges import blurred, edge_points
 from logoseek.runtime.jit import compiled
 
 SLACK = 1.5
@@ -33,7 +32,7 @@ def glance(rgb: np.ndarray, box: Sequence[int]) -> Part:
     window = rgb[y : bottom + margin, x : right + margin]
     rows, columns = (max(5, round(length * scale)) for length in window.shape[:2])
     step = max(1, int(1 / (scale * OVERSAMPLING)))
-    edges = edge_points(cv2.GaussianBlur(resize(window[::step, ::step], columns, rows), (3, 3), 0), 0, 0, 0)
+    edges = edge_points(blurred(resize(window[::step, ::step], columns, rows)), 0, 0, 0)
     across, down = columns / window.shape[1], rows / window.shape[0]
     edges = _inside(edges, (left - x) * across, (top - y) * down, width * across, height * down)
     return Part(window[..., 0], window, edges=edges)

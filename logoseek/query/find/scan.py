@@ -13,7 +13,9 @@ from logoseek.indexer.ground import flatten
 from logoseek.indexer.picture import Crop, Picture
 from logoseek.query.find.glance import detail, glance
 from logoseek.query.find.propose import propose
+from logoseek.query.find.votes import groups_of
 from logoseek.query.presets import LAYOUT
+from logoseek.query.probe import Query
 
 BOXES_AT_ONCE = 256
 
@@ -27,6 +29,8 @@ class Scan:
     details: np.ndarray
     layouts: np.ndarray
     """An upright row of `layout` features for each box."""
+    groups: list[Query]
+    """Of neighbouring keypoints."""
 
 
 def read_whole(source: Any, crop: Crop | None = None, page: int = 0) -> Picture:
@@ -48,4 +52,4 @@ def scan(source: Any, crop: Crop | None = None, page: int = 0) -> Scan:
         parts = [glance(picture.rgb, box) for box in boxes[start : start + BOXES_AT_ONCE].tolist()]
         details += [detail(part.edges) for part in parts]
         layouts.append(LAYOUT.describe_many(parts))
-    return Scan(picture, boxes, priors, np.array(details), np.concatenate(layouts))
+    return Scan(picture, boxes, priors, np.array(details), np.concatenate(layouts), groups_of(picture.rgb))

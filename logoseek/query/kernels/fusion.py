@@ -64,8 +64,9 @@ def by_judge(
 
     `members` begins with the `judged` members that the network weighs, and then its `advisers`.
     Its inputs are the square roots of the former's distances, and then the columns that `evidence` names.
+    Any outputs after the first are written from `others_at` on.
     """
-    judged, advisers, evidence, widths, parameters = judge
+    judged, advisers, others_at, evidence, widths, parameters = judge
     if pairs[item, MARK] < 0:
         return
     row, inputs, outputs = values[item], block.reals[:WIDEST_LAYER], block.reals[WIDEST_LAYER:]
@@ -83,6 +84,8 @@ def by_judge(
             outputs[unit] = total if layer == len(widths) - 1 else max(total, f32(0))
         inputs, outputs, start = outputs, inputs, start + widths[layer] * (count + 1)
     if block.lane == 0:
+        for n in range(1, widths[len(widths) - 1]):
+            row[others_at + n - 1] = inputs[n]
         log_odds = inputs[0] + _log_product(row, members, weights)
         for n in range(judged + advisers):
             if n == judged:

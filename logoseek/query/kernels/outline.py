@@ -51,6 +51,8 @@ ONE, HALF, ZERO = f32(1), f32(0.5), f32(0)
 ROUNDS, ROUND_POINTS, ROUND_TARGETS, FINAL_POINTS, TERMS, FIRST_TOLERANCE, LAST_TOLERANCE = range(7)
 MOST_TERMS, MOST_ROUND_POINTS = 10, 96
 UNKNOWNS = 2 * MOST_TERMS
+BEND_LENGTH = UNKNOWNS - 6
+"""The warp's terms beyond the affine ones, for x and y in turn."""
 ANGLE_REACH = f32(0.075)
 """Perpendicular edges are twice this far apart in the search for the nearest point."""
 AFFINE_DAMPING, BEND_DAMPING = f32(0.004), f32(0.01)
@@ -109,8 +111,8 @@ def compare(block: Block, query: Any, mark: Any, pose: Any, aligned: bool, optio
     _add_up(block, count, reals)
     barrier()
     if lane == 0:
-        transform = out[EVIDENCE + EVIDENCE_COUNT :]
-        bending = _split_warp(query, mark, reals[WARP:], transform)
+        bend, transform = out[EVIDENCE + EVIDENCE_COUNT :], out[EVIDENCE + EVIDENCE_COUNT + BEND_LENGTH :]
+        bending = _split_warp(query, mark, reals[WARP:], bend, transform)
         conclude(reals[TOTALS:], query, mark, transform, first_fit, bending, out)
 
 
@@ -199,7 +201,7 @@ def _start(query: Any, mark: Any, pose: Any, aligned: bool, reals: Any) -> None:
 
 
 @shared
-def _basis(x: float, y: float) -> tuple[float, ...]:
+def basis(x: float, y: float) -> tuple[float, ...]:
     """Legendre-like terms on the box from -1/2 to 1/2, so that bending leaves the affine part alone."""
     xx, yy = f32(2) * x * x - f32(1 / 6), f32(2) * y * y - f32(1 / 6)
     xxx, yyy = x * (f32(8) * x * x - f32(1.2)), y * (f32(8) * y * y - f32(1.2))
@@ -215,7 +217,7 @@ def _coefficients(c: Any) -> tuple[float, ...]:
 def _evaluate(coefficients: tuple[float, ...], x: float, y: float) -> tuple[float, float, float]:
     """One coordinate of the warped point, and its derivatives in x and y."""
     c0, c1, c2, c3, c4, c5, c6, c7, c8, c9 = coefficients
-    _, _, _, xx, xy, yy, xxx, xxy, xyy, yyy = _basis(x, y)
+    _, _, _, xx, xy, yy, xxx, xxy, xyy, yyy = basis(x, y)
     value = c0 + c1 * x + c2 * y + c3 * xx + c4 * xy + c5 * yy + c6 * xxx + c7 * xxy + c8 * xyy + c9 * yyy
     by_x = c1 + f32(4) * c3 * x + f32(2) * c4 * y + c6 * (f32(12) * xx + f32(0.8)) + f32(6) * c7 * xy + f32(3) * c8 * yy
     by_y = c2 + f32(4) * c5 * y + f32(2) * c4 * x + c9 * (f32(12) * yy + f32(0.8)) + f32(6) * c8 * xy + f32(3) * c7 * xx
@@ -283,7 +285,7 @@ def _linearise(block: Block, count: int, tolerance: float, reals: Any, ints: Any
         reals[WEIGHTS + n] = root * root
     for n in strided(block, 2 * count):  # Apart from the lookups above, so that it vectorises.
         nx, ny = reals[ROWS + n], reals[ROWS + ROW + n]
-        _, x, y, xx, xy, yy, xxx, xxy, xyy, yyy = _basis(reals[ROWS + 2 * ROW + n], reals[ROWS + 3 * ROW + n])
+        _, x, y, xx, xy, yy, xxx, xxy, xyy, yyy = basis(reals[ROWS + 2 * ROW + n], reals[ROWS + 3 * ROW + n])
         _derive(reals, n, nx, ny, 1, x, y, xx)
         _derive(reals, n, nx, ny, 4, xy, yy, xxx)
         _derive(reals, n, nx, ny, 7, xxy, xyy, yyy)
@@ -393,13 +395,13 @@ def _add_up(block: Block, count: int, reals: Any) -> None:
 
 
 @shared
-def _split_warp(query: Any, mark: Any, warp: Any, transform: Any) -> float:
-    """Write the warp's affine part as a transform between unit frames, and return the size of the rest."""
+def _split_warp(query: Any, mark: Any, warp: Any, bend: Any, transform: Any) -> float:
+    """Write the warp's affine part as a transform between unit frames, and the rest as a bend. Returns its size."""
     shrink, bending = ONE / _mark_scale(mark), ZERO
     for axis in range(2):
         transform[3 * axis] = warp[2 + axis] * shrink * f32(255) / f32(query[WIDTH_AT])
         transform[3 * axis + 1] = warp[4 + axis] * shrink * f32(255) / f32(query[HEIGHT_AT])
         transform[3 * axis + 2] = warp[axis] * shrink
     for n in range(6, UNKNOWNS):
-        bending += warp[n] * warp[n]
+        bend[n - 6], bending = warp[n] * shrink, bending + warp[n] * warp[n]
     return f32(math.sqrt(bending))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from logoseek.indexer.matcher import DISTANCE, EVIDENCE, LOG_ODDS, SIMILARITY, is_mirrored
+from logoseek.indexer.matcher import DISTANCE, EVIDENCE, SIMILARITY, is_mirrored
 from logoseek.indexer.outline import FILL_AT, HEIGHT_AT, LENGTH_AT, PRIOR_AT, ROUGHNESS_AT, SHARE_AT, SIZE_AT, WIDTH_AT
 from logoseek.runtime.jit import shared
 from logoseek.runtime.kernel import f32
@@ -21,9 +21,6 @@ MIRRORED, TURN, SLIGHT_TURN, SKEW, LOG_SCALE, SHIFT, FIRST_FIT, BENDING, EVIDENC
 )
 SUMS = QUARTERS + 8
 """A direction's sums: one for each measure, then each quarter's fit, then each quarter's weight."""
-
-EXACT_LOG_ODDS, EXACT_FROM = f32(7), f32(0.55)
-PLAIN_PENALTY, DISC, INTRICATE = f32(3), f32(0.27), f32(0.4)
 
 
 @shared
@@ -43,7 +40,6 @@ def conclude(sums: Any, query: Any, mark: Any, transform: Any, first_fit: float,
 
     fit = math.sqrt(evidence[FIT_MEDIUM] * evidence[PER_DIRECTION + FIT_MEDIUM])
     out[DISTANCE], out[SIMILARITY] = max(1 - fit, 0.0), min(max(fit, 0.01), 1.0)
-    out[LOG_ODDS] = _correction(evidence[0:], evidence[PER_DIRECTION:])
 
 
 @shared
@@ -71,15 +67,3 @@ def _direction(sums: Any, header: Any, evidence: Any) -> None:
     evidence[LENGTH], evidence[SHARE] = f32(header[LENGTH_AT]) * step, f32(header[SHARE_AT]) * step
     evidence[PRIOR], evidence[ROUGHNESS] = f32(header[PRIOR_AT]) * step, f32(header[ROUGHNESS_AT]) * step
     evidence[SIZE], evidence[FILL] = f32(header[SIZE_AT]) * step, f32(header[FILL_AT]) * step
-
-
-@shared
-def _correction(query: Any, mark: Any) -> float:
-    """Log odds for two things that the judges under-rate, having learnt from invented marks.
-
-    Whole marks that agree very closely are the same mark. A plain part, such as a disc, proves little.
-    """
-    excess = max(f32(math.sqrt(query[FIT_FINE] * mark[FIT_FINE])) - EXACT_FROM, f32(0)) / (f32(1) - EXACT_FROM)
-    shares = query[SHARE] * mark[SHARE]
-    plain = min(max((INTRICATE - max(query[LENGTH], mark[LENGTH])) / (INTRICATE - DISC), f32(0)), f32(1))
-    return EXACT_LOG_ODDS * excess * shares - (PLAIN_PENALTY * plain if shares < f32(0.999) else f32(0))

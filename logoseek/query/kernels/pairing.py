@@ -15,8 +15,8 @@ from logoseek.indexer.poses import POSES, TURNS
 from logoseek.runtime.jit import barrier, shared
 from logoseek.runtime.kernel import Block, Kernel, f32, strided
 
-POSE_AT, IDENTITY_AT, MARK_BOX_AT, SCORES_AT = 0, 6, 12, 16
-"""How a row of values begins: the pose as a transform, the identity transform, and the box of the mark's part."""
+POSE_AT, IDENTITY_AT, QUERY_BOX_AT, MARK_BOX_AT, QUERY_WHOLE_AT, MARK_WHOLE_AT, SCORES_AT = 0, 6, 12, 16, 20, 24, 28
+"""How a row of values begins: the pose as a transform, the identity transform, and boxes in the originals' pixels."""
 
 MOST_PAIRINGS = 3
 SLACK = f32(0.1)
@@ -91,17 +91,24 @@ def all_pairings(item: int, block: Block, tables: tuple, query_parts: int, mark_
 def _write(
     tables: tuple, pair: int, query: int, mark: int, query_part: int, mark_part: int, turn: float, mirrored: bool
 ) -> None:
-    _, query_starts, mark_starts, boxes, pairs, values = tables
+    _, query_starts, mark_starts, (query_boxes, mark_boxes), pairs, values = tables
     pairs[pair, QUERY], pairs[pair, QUERY_PART] = query, query_starts[query] + query_part
     pairs[pair, MARK], pairs[pair, MARK_PART] = mark, mark_starts[mark] + mark_part
     row, angle, flip = values[pair], turn * f32(2 * math.pi / TURNS), f32(-1) if mirrored else f32(1)
-    for n in range(MARK_BOX_AT):
+    for n in range(QUERY_BOX_AT):
         row[n] = 0
     cos, sin = math.cos(angle), math.sin(angle)
     row[POSE_AT], row[POSE_AT + 1], row[POSE_AT + 3], row[POSE_AT + 4] = flip * cos, -sin, flip * sin, cos
     row[IDENTITY_AT] = row[IDENTITY_AT + 4] = 1
     for n in range(4):
-        row[MARK_BOX_AT + n] = boxes[pairs[pair, MARK_PART], n]
+        row[QUERY_BOX_AT + n], row[MARK_BOX_AT + n] = (
+            query_boxes[pairs[pair, QUERY_PART], n],
+            mark_boxes[pairs[pair, MARK_PART], n],
+        )
+        row[QUERY_WHOLE_AT + n], row[MARK_WHOLE_AT + n] = (
+            query_boxes[query_starts[query], n],
+            mark_boxes[mark_starts[mark], n],
+        )
 
 
 NEAREST_PAIRINGS = Kernel(nearest_pairings, lanes=64, reals=2 * DISTANCES, microseconds=3)

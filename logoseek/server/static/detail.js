@@ -14,7 +14,7 @@ export function showDetail(search, place, searchWith) {
   $("detail-query").src = search.image;
   $("detail-mark").src = hit.thumbnail ?? "";
   $("members").replaceChildren(...Object.entries(hit.members).map(memberRow));
-  $("details").replaceChildren(...[["pose", poseWords(hit.pose)], ...fieldsOf(hit)].flatMap(detailRow));
+  $("details").replaceChildren(...[...(hit.relation ? [["relation", hit.relation]] : []), ["pose", poseWords(hit.pose)], ...fieldsOf(hit)].flatMap(detailRow));
 
   const step = (by) => () => showDetail(search, (place + by + search.hits.length) % search.hits.length, searchWith);
   $("previous").onclick = step(-1);

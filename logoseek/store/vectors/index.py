@@ -29,6 +29,7 @@ CHUNK_MARKS = 2048
 FEW_MARKS = 256
 """A filter that passes no more is served straight from the marks' features."""
 ESTIMATE_MARKS = 512
+LATER_SHARE = 1 / 2
 UNUSED_SECONDS = 30 * 86_400
 """A file that no process has loaded for so long is deleted when another is written."""
 TASK = "Building the shortlist"
@@ -39,13 +40,25 @@ class _State:
     saved: Saved
     later: Rows
     known: np.ndarray
-    """bool by mark number: who has rows in `saved` or `later`."""
+    """bool by mark number: who has rows here."""
+    filed: Inverted | None = None
+    """Later rows that had grown too many to compare one by one."""
 
 
 class VectorIndex:
     """Safe to search from many threads, each at its own snapshot. Writers to the index never touch it."""
 
-    def __init__(self, store: Store, key: str, dims: int, *, exact: bool, progress: Progress = no_progress) -> None:
+    def __init__(
+        self,
+        store: Store,
+        key: str,
+        dims: int,
+        *,
+        exact: bool,
+        effort: plan.Effort,
+        progress: Progress = no_progress,
+    ) -> None:
+        self._effort = effort
         self._store, self._dims, self._exact, self._progress = store, dims, exact, progress
         name = codec.short_key(codec.to_json([key, dims, exact])).hex()
         self.path: Path = store.folder / SHORTLISTS / f"{name}.faiss"
@@ -106,7 +119,7 @@ class VectorIndex:
         rows = old.rows if old else None
         current = rows.lists if isinstance(rows, Inverted) else 0
         rows_a_mark = _rows_a_mark(numbers, source)
-        lists = 0 if self._exact else plan.list_count(round(rows_a_mark * len(numbers)), current)
+        lists = 0 if self._exact else self._effort.list_count(round(rows_a_mark * len(numbers)), current)
         reuse = old is not None and lists == current
         if old and reuse:
             numbers = np.flatnonzero(live & ~_sized(old.held, len(live)))
@@ -141,7 +154,12 @@ class VectorIndex:
             missing = np.flatnonzero(live & ~known)
             if len(missing):
                 later = Rows.join([state.later, self._rows(missing, source)], self._dims)
-                state = self._state = _State(state.saved, later, known | live)
+                filed, rows = state.filed, state.saved.rows
+                if isinstance(rows, Inverted) and len(later) > LATER_SHARE * self._effort.exact_rows:
+                    filed = rows.emptied() if filed is None else filed.copy_of(known)
+                    filed.add(later)
+                    later = Rows.join([], self._dims)
+                state = self._state = _State(state.saved, later, known | live, filed)
             return state
 
     def _searchers(
@@ -152,13 +170,16 @@ class VectorIndex:
         self.refresh(snapshot, selection.live, source)
         state = self._caught_up(selection.live, source)
         mask = _sized(selection.mask, max(len(selection.mask), len(state.known)))
-        rows, held, later = state.saved.rows, state.saved.held, state.later.of(mask)
-        if isinstance(rows, Inverted):
-            passing = np.count_nonzero(mask[: len(held)] & held) / np.count_nonzero(held)
-            if passing * len(rows) > plan.EXACT_ROWS or passing == 1:
-                approximate = InvertedSearch(rows, mask, passing)
-                return [approximate, ExactSearch(later)] if len(later) else [approximate]
-        return [ExactSearch(Rows.join([rows.of(mask), later], self._dims))]
+        saved, later = state.saved, state.later.of(mask)
+        files = [rows for rows in (saved.rows, state.filed) if rows is not None]
+        if isinstance(saved.rows, Inverted):
+            passing = np.count_nonzero(mask & _sized(state.known, len(mask))) / np.count_nonzero(state.known)
+            if passing * sum(map(len, files)) > self._effort.exact_rows or passing == 1:
+                approximate = [
+                    InvertedSearch(rows, mask, passing, self._effort) for rows in files if isinstance(rows, Inverted)
+                ]
+                return [*approximate, ExactSearch(later)] if len(later) else [*approximate]
+        return [ExactSearch(Rows.join([*(rows.of(mask) for rows in files), later], self._dims))]
 
 
 def _rows_a_mark(numbers: np.ndarray, source: RowSource) -> float:

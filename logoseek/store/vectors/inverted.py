@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from logoseek.runtime.kernel import CPU, Array
-from logoseek.store.vectors import engine, plan
+from logoseek.store.vectors import engine
 from logoseek.store.vectors.engine import GPU_LIMIT, Neighbours, faiss
 from logoseek.store.vectors.exact import Rows
 from logoseek.store.vectors.neighbours import to_marks
+from logoseek.store.vectors.plan import Effort
 
 TRAINING_ROWS_PER_LIST = 32
 TRAINING_ROUNDS = 6
@@ -23,6 +24,8 @@ GRID_SAMPLE_ROWS = 8192
 SIMD_WIDTH = 32
 GPU_FETCH_SIGMAS = 4
 WIDENING = 4
+FEW_NEIGHBOURS = 64
+"""With no filter, a probe's lists hold many times more, so the host need not wait to see that it got them."""
 
 
 @dataclass(frozen=True)
@@ -100,9 +103,12 @@ class Inverted:
                 codes = faiss.rev_swig_ptr(lists.get_codes(place), size * width).reshape(size, width)
                 yield place, codes, faiss.rev_swig_ptr(lists.get_ids(place), size)
 
+    def emptied(self) -> Inverted:
+        return self._empty(self.index.quantizer.reconstruct_n(0, self.lists), self.grid)
+
     def copy_of(self, mask: np.ndarray) -> Inverted:
         """A new index with the same lists and only the marks in the mask."""
-        copy = self._empty(self.index.quantizer.reconstruct_n(0, self.lists), self.grid)
+        copy = self.emptied()
         for place, codes, numbers in self._contents():
             kept = mask[numbers]
             codes, numbers = codes[kept], numbers[kept]
@@ -134,13 +140,13 @@ class Inverted:
 class InvertedSearch:
     """Searches the marks in a mask, who own about the share `passing` of an inverted file's rows."""
 
-    def __init__(self, inverted: Inverted, mask: np.ndarray, passing: float) -> None:
+    def __init__(self, inverted: Inverted, mask: np.ndarray, passing: float, effort: Effort) -> None:
         self._inverted, self._passing = inverted, passing
         self._mask = mask
         self._owners_on_gpu: Array = None
         self._bits = np.packbits(mask, bitorder="little")
         self._selector = faiss.IDSelectorBitmap(len(self._bits), faiss.swig_ptr(self._bits)) if passing < 1 else None
-        self._lists = plan.probe_count(len(inverted), inverted.lists, passing)
+        self._lists = effort.probe_count(len(inverted), inverted.lists, passing)
 
     def search(self, probes: np.ndarray, k: int, device: Any) -> Neighbours:
         """A GPU cannot filter, so it fetches extra rows. Probes for which too few of them pass go to the CPU."""
@@ -156,7 +162,7 @@ class InvertedSearch:
         # FAISS rounds k up to a power of two for its own work, so the rest of that is nearly free.
         fetched = engine.on_gpu(inverted.on_gpu, points, 1 << (fetch - 1).bit_length(), device, self._lists)
         found, counts = to_marks(fetched, self._owners_on_gpu, inverted.grid.scale**-2, k, device)
-        if not (short := device.download(counts)[0] < k).any():
+        if (self._passing == 1 and k <= FEW_NEIGHBOURS) or not (short := device.download(counts)[0] < k).any():
             return found
         distances, numbers = device.download(*found)
         distances[short], numbers[short] = self._on_cpu(points[short], k)
