@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from logoseek.cli.formats import write_csv, write_table
+from logoseek.cli.formats import csv_cell, csv_writer
 from logoseek.cli.opening import open_index
 from logoseek.cli.options import Device, IndexPath, Jobs, Ray
 from logoseek.cli.reports import write_html
-from logoseek.cli.terminal import Progress, say
+from logoseek.cli.terminal import Progress, print_columns, say
 from logoseek.results import MATCH_SCORE
-from logoseek.words import counted
+from logoseek.words import counted, file_words, plain
 
 if TYPE_CHECKING:
     from logoseek.duplicates import Group
+
+FILE_COLUMNS = ("format", "width", "height", "bytes", "vector", "identical_to", "path", "missing")
 
 
 def duplicates(
@@ -28,28 +30,65 @@ def duplicates(
     thorough: Annotated[
         bool, typer.Option("--thorough", help="Search with every mark, to find turned and mirrored copies too.")
     ] = False,
+    families: Annotated[
+        bool, typer.Option("--families", help="Also join variants and lockups of a mark. This includes --thorough.")
+    ] = False,
     device: Device = "auto",
     jobs: Jobs = None,
     ray: Ray = None,
 ) -> None:
-    """Group the copies and near-copies within an index. Nothing is removed."""
+    """Group the copies within an index, and say which file of each group to keep. Nothing is removed."""
     from logoseek.duplicates import find_duplicates
-    from logoseek.ingest import Answer
     from logoseek.report import duplicates_report
 
     tally: Counter[str] = Counter()
     with Progress() as progress, open_index(index, progress, ray=ray, device=device, readonly=True) as marks:
-        found = find_duplicates(marks, min_score=min_score, thorough=thorough, jobs=jobs, progress=progress)
+        found = find_duplicates(
+            marks, min_score=min_score, thorough=thorough, families=families, jobs=jobs, progress=progress
+        )
         groups = _tallied(found, tally)
         if format == "jsonl":
             for group in groups:
                 print(json.dumps(group.to_json()))
         elif format == "html":
-            write_html(duplicates_report(marks, groups, {"Least score": min_score}))
+            write_html(duplicates_report(marks, groups, {"Least score": min_score, "Joined": families and "families"}))
+        elif format == "csv":
+            _write_csv(groups, sorted(marks.fields()))
         else:
-            write = write_csv if format == "csv" else write_table
-            write((Answer(group.id, group.copies) for group in groups), marks)
+            _write_table(groups)
         say(f"{counted(tally['groups'], 'group')}, holding {tally['marks']:,} of {counted(len(marks), 'mark')}.")
+
+
+def _write_table(groups: "Iterable[Group]") -> None:
+    for number, group in enumerate(groups, 1):
+        print("\n" * (number > 1) + f"Group {number}: keep {plain(group.keep)} ({group.why})")
+        likenesses = [("", ""), *((f"{hit.score:.3f}", hit.relation) for hit in group.copies)]
+        rows = zip(group.files, likenesses, strict=True)
+        print_columns(
+            [("keep" * (file.id == group.keep), file.id, *like, file_words(file)) for file, like in rows], indent="  "
+        )
+
+
+def _write_csv(groups: "Iterable[Group]", fields: list[str]) -> None:
+    table = csv_writer()
+    table.writerow(
+        [
+            "group",
+            "id",
+            "keep",
+            "why",
+            "score",
+            "relation",
+            *FILE_COLUMNS,
+            *(csv_cell(f"meta.{name}") for name in fields),
+        ]
+    )
+    for number, group in enumerate(groups, 1):
+        marks = [(None, None, group.meta), *((hit.score, hit.relation, hit.meta) for hit in group.copies)]
+        for file, (score, relation, meta) in zip(group.files, marks, strict=True):
+            keep, facts = file.id == group.keep, [getattr(file, name) for name in FILE_COLUMNS]
+            row = [number, file.id, keep, group.why * keep, score, relation, *facts, *map(meta.get, fields)]
+            table.writerow(map(csv_cell, row))
 
 
 def _tallied(groups: "Iterable[Group]", tally: Counter[str]) -> "Iterator[Group]":
