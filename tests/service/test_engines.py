@@ -179,7 +179,7 @@ def test_two_calls_rerank_with_no_plugin(bridge, marks, address):
     with running(marks) as service:
         arguments = [f"{address}/marks", service, "id:aircanada", json.dumps({"range": {"meta.class": {"lte": 3}}})]
         output = subprocess.check_output([sys.executable, ROOT / "examples/rerank_hits.py", *arguments], text=True)
-    expected = marks.search(marks.get("aircanada").picture, 10, where={"class": {"<=": 3}})
+    expected = marks.search(marks.get("aircanada").picture, 100, where={"class": {"<=": 3}})[:10]
     assert [json.loads(line)["id"] for line in output.splitlines()] == [hit.id for hit in expected]
 
 
