@@ -10,7 +10,7 @@ import pytest
 import logoseek
 
 PACKAGE = Path(logoseek.__file__).parent
-COMMON = {"errors", "results", "runtime", "where"}
+COMMON = {"errors", "names", "results", "runtime", "where"}
 MAY_IMPORT = {"runtime": set(), "indexer": {"store"}, "store": set(), "query": {"indexer", "store", "sample"}}
 
 
