@@ -18,7 +18,9 @@ from logoseek.results import Comparison, Hit
 from logoseek.runtime import devices
 from logoseek.store.cache import ResultCache
 from logoseek.store.catalogue import Catalogue, Changes
+from logoseek.store.facets import Facet, Question, facet
 from logoseek.store.folder import CACHE
+from logoseek.store.listing import Listing, joined
 from logoseek.store.marks import Added, Mark, NewMark, Progress, Record, no_progress
 from logoseek.store.store import COMMIT_MARKS, Store
 from logoseek.where import Where, conditions
@@ -244,6 +246,18 @@ class Index:
     def marks(self, *, pictures: bool = True, after: str | None = None) -> Iterator[Mark]:
         """Every mark, in the order of the ids, as the index stood when the first was asked for."""
         return self._catalogue.marks(pictures, after)
+
+    def browse(self, where: Where | None = None, *, after: str | None = None, limit: int = 100) -> Listing:
+        """A page of the marks that pass a filter, in the order of their ids. A `limit` of 0 only counts them."""
+        if limit < 0:
+            raise UsageError(f"limit must not be negative, but is {limit}")
+        return joined(self._catalogue.pages(conditions(where), after, limit), limit)
+
+    def facet(self, field: str, where: Where | None = None, *, containing: str = "", limit: int = 20) -> Facet:
+        """A field's commonest values among the marks that pass a filter, each with the number that have it."""
+        if limit < 1:
+            raise UsageError(f"limit must be at least 1, but is {limit}")
+        return facet(self._catalogue.tallies, Question(field, conditions(where), containing, limit))
 
     def marks_from(self, *, paths: Iterable[str] = (), digests: Iterable[str] = ()) -> list[Mark]:
         """The marks, without their pictures, whose origin has one of these values as its `path` or its `digest`."""

@@ -16,6 +16,8 @@ from logoseek.cluster.shard import ARRIVAL
 from logoseek.store import codec
 from logoseek.store.absent import sentences
 from logoseek.store.catalogue import Changes, FeatureSizes
+from logoseek.store.facets import Question, Tally
+from logoseek.store.listing import Page
 from logoseek.store.marks import Mark, Record
 from logoseek.where import Condition
 
@@ -89,6 +91,12 @@ class ShardedCatalogue:
 
     def absent_values(self, conditions: tuple[Condition, ...]) -> list[str]:
         return sentences(*self._fleet.all("catalogue.absent", conditions))
+
+    def pages(self, conditions: tuple[Condition, ...], after: str | None, limit: int) -> list[Page]:
+        return [page for [page] in self._fleet.all("catalogue.pages", conditions, after, limit)]
+
+    def tallies(self, question: Question) -> list[Tally]:
+        return [tally for [tally] in self._fleet.all("catalogue.tallies", question)]
 
     def has_columns(self, columns: Sequence[str]) -> bool:
         return all(self._fleet.all("catalogue.has_columns", columns))

@@ -12,6 +12,8 @@ from logoseek.errors import StoreError, UnknownMark, UsageError
 from logoseek.runtime import devices
 from logoseek.store.absent import Absent, sentences
 from logoseek.store.check import check
+from logoseek.store.facets import Facets, Question, Tally
+from logoseek.store.listing import Page, page_of
 from logoseek.store.marks import Mark, Progress, Record
 from logoseek.store.selection import Selections
 from logoseek.store.snapshot import Snapshot
@@ -31,6 +33,7 @@ class _Rehearsed(Exception):
 class Catalogue:
     def __init__(self, store: Store, progress: Progress) -> None:
         self.store, self.folder, self.progress, self.selections = store, store.folder, progress, Selections()
+        self._facets = Facets(self.selections)
 
     def add(self, records: Sequence[Record]) -> None:
         self.store.add(records)
@@ -92,6 +95,15 @@ class Catalogue:
 
     def absent_values(self, conditions: tuple[Condition, ...]) -> list[str]:
         return sentences(self.absent(conditions))
+
+    def pages(self, conditions: tuple[Condition, ...], after: str | None, limit: int) -> list[Page]:
+        """One from each store, as for `tallies`."""
+        with self.store.read() as snapshot:
+            return [page_of(self.selections, snapshot, conditions, after, limit)]
+
+    def tallies(self, question: Question) -> list[Tally]:
+        with self.store.read() as snapshot:
+            return [self._facets.tally(snapshot, question)]
 
     def has_columns(self, columns: Sequence[str]) -> bool:
         """Whether every mark has these columns of features."""
