@@ -207,5 +207,13 @@ class Snapshot:
             raise Damaged
         return entries, b"".join(codec.unseal(block, self._get("texts", block)) for block in stored) if texts else None
 
+    def field_checksums(self, field: str) -> list[bytes]:
+        """For each block of marks, bytes that change when any value of the field does, without reading the values."""
+        blocks = map(codec.number_key, range(-(-self.head.next_number // fields.BLOCK)))
+        if not self.is_upgraded:
+            return [self.head.stamp.encode() for _ in blocks]
+        keys = [block + fields.field_key(field) for block in blocks]
+        return [b"".join((self._get(table, key) or b"")[:8] for table in ("values", "texts")) for key in keys]
+
     def descends_from(self, generation: int, stamp: str) -> bool:
         return self.value("history", codec.number_key(generation)) == bytes.fromhex(stamp)

@@ -1,0 +1,158 @@
+"""The terms that are most like a query's: those that share enough grams with it, by an estimate of their score."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from logoseek.query.wording import likeness
+from logoseek.query.wording.postings import DILUTED, SHORT, SOUND, SPELLED, STRENGTH, WEIGHT, Postings, Terms, grams_of
+from logoseek.query.wording.terms import LONGEST_TERM
+from logoseek.runtime.jit import compiled, shared
+
+EXAMINED = 800
+"""For each of the query's terms and each kind of gram, at least this many terms have their letters compared."""
+STEPS = 256
+NEARLY_SHORT = SHORT + 2
+WITHIN = 0.8
+"""What the grams of a term count for, if another term has them all."""
+DILUTED_GRAMS = 0.7
+
+
+def lookup(postings: Postings, query: Terms, passing: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers of marks that are `passing`, with scores near to those of `compare`. A mark may come several times."""
+    curves = (likeness.SIMILARITIES, likeness.SCORES, likeness.WITHIN_LETTERS, likeness.WITHIN_SCORES)
+    score, within = (
+        np.interp(np.linspace(0, 1, STEPS + 1), *curves[:2]),
+        np.interp(range(LONGEST_TERM + 1), *curves[2:]),
+    )
+    counts, numbers, scores = np.empty(len(postings.owners), np.uint8), [], []
+    for facts, letters in zip(query.facts, np.split(query.letters, np.cumsum(query.sizes)), strict=False):
+        spelled, sound = letters[: facts[SPELLED]], letters[facts[SPELLED] :]
+        for pairs in (False, True)[: 1 + (len(sound) <= NEARLY_SHORT and not facts[DILUTED])]:
+            counts.fill(0)
+            rows = _sharing(sound, pairs, postings.bounds, postings.lists, counts)
+            rows = _likeliest(rows, counts, facts, pairs, postings.facts, postings.owners, passing, EXAMINED + 2 * k)
+            terms = postings.facts, postings.starts, postings.letters
+            scores.append(_estimates(spelled, sound, facts, rows, *terms, score, within))
+            numbers.append(postings.owners[rows])
+    return np.concatenate(numbers), np.concatenate(scores)
+
+
+@compiled
+def _sharing(sound: np.ndarray, pairs: bool, bounds: np.ndarray, lists: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The terms that have about half of a short word's pairs, or two of its triples. `counts` gets how many."""
+    grams = np.empty(LONGEST_TERM + 1, np.int64)
+    grams = grams[: grams_of(sound, pairs, grams)]
+    enough = min(len(grams), 3 if pairs and len(sound) > 3 else 2)
+    listed = 0
+    for gram in grams:
+        listed += bounds[gram + 1] - bounds[gram]
+    rows, found = np.empty(listed // enough + 1, np.uint32), 0
+    for gram in grams:
+        for row in lists[bounds[gram] : bounds[gram + 1]]:
+            count = counts[row] + 1
+            counts[row], rows[found] = count, row
+            found += count == enough
+    return rows[:found]
+
+
+@compiled
+def _likeliest(
+    rows: np.ndarray,
+    counts: np.ndarray,
+    query: np.ndarray,
+    pairs: bool,
+    facts: np.ndarray,
+    owners: np.ndarray,
+    passing: np.ndarray,
+    most: int,
+) -> np.ndarray:
+    """About `most` of these terms, by their share of grams and their weight. The bar rises as better ones are met."""
+    tally, kept, steps = np.zeros(STEPS + 1, np.int64), np.empty(len(rows), np.uint32), np.empty(len(rows), np.int32)
+    bar = above = found = 0
+    for row in rows:
+        mine, theirs = query[SOUND] + pairs, facts[row, SOUND] + pairs
+        share = 2 * counts[row] / (mine + theirs)
+        if query[DILUTED] or facts[row, DILUTED]:
+            share *= share > DILUTED_GRAMS
+        else:
+            share = max(share, (share + WITHIN * counts[row] / min(mine, theirs)) / 2)
+        step = int(share * facts[row, WEIGHT] * min(query[STRENGTH], facts[row, STRENGTH]) / 255)
+        if step > 0 and step >= bar and owners[row] < len(passing) and passing[owners[row]]:
+            kept[found], steps[found] = row, step
+            found += 1
+            tally[step] += 1
+            above += 1
+            while above - tally[bar] >= most:
+                above -= tally[bar]
+                bar += 1
+    return kept[:found][steps[:found] >= bar]
+
+
+@compiled
+def _estimates(
+    spelled: np.ndarray,
+    sound: np.ndarray,
+    query: np.ndarray,
+    rows: np.ndarray,
+    facts: np.ndarray,
+    starts: np.ndarray,
+    letters: np.ndarray,
+    score: np.ndarray,
+    within: np.ndarray,
+) -> np.ndarray:
+    """`likeness` without its shapes and Metaphone, and with the common letters in place of the edit distance."""
+    places = np.zeros((2, 128), np.uint64)
+    for form, text in enumerate((spelled, sound)):
+        for place in range(len(text)):
+            places[form, text[place]] |= np.uint64(1) << np.uint64(place)
+    estimates = np.empty(len(rows), np.float32)
+    for n, row in enumerate(rows):
+        middle = starts[row] + facts[row, SPELLED]
+        other = letters[starts[row] : middle]
+        by_eye = _alike(places[0], len(spelled), other)
+        by_ear = _alike(places[1], len(sound), letters[middle : middle + facts[row, SOUND]])
+        similarity = max(by_eye, by_ear) - likeness.LESSER_SENSE * abs(by_eye - by_ear)
+        if query[DILUTED] or facts[row, DILUTED]:
+            alike = (similarity - likeness.DILUTED_FROM) / (1 - likeness.DILUTED_FROM)
+        else:
+            beginning = min(_agreeing(spelled, other, 0), likeness.BEGINNING_LETTERS)
+            similarity += (1 - similarity) * likeness.BEGINNING * beginning
+            held = _held(spelled, other, within) if len(spelled) < len(other) else _held(other, spelled, within)
+            alike = max(score[int(similarity * STEPS)], held)
+        estimates[n] = alike * query[WEIGHT] * facts[row, WEIGHT] * min(query[STRENGTH], facts[row, STRENGTH]) / 255**3
+    return estimates
+
+
+@shared
+def _alike(places: Any, length: int, other: Any) -> float:
+    """From the longest common subsequence, by Hyyrö's bit-parallel method. `places` has a bit for each letter's."""
+    unmatched = ~np.uint64(0)
+    for letter in other:
+        matches = unmatched & places[letter]
+        unmatched = (unmatched + matches) | (unmatched - matches)
+    common, matched = 0, ~unmatched
+    while matched:
+        matched &= matched - np.uint64(1)
+        common += 1
+    return common / (length + len(other)) + common / (2 * max(length, len(other)))
+
+
+@shared
+def _agreeing(a: Any, b: Any, offset: int) -> int:
+    """How many of a's first letters are b's from the offset on."""
+    count = 0
+    while count < min(len(a), len(b) - offset) and a[count] == b[offset + count]:
+        count += 1
+    return count
+
+
+@shared
+def _held(short: Any, long: Any, within: Any) -> float:
+    last, place = len(long) - len(short), 0.0
+    for offset in range(last + 1):
+        if _agreeing(short, long, offset) == len(short):
+            place = max(place, 1.0 if offset == 0 else likeness.AT_END if offset == last else likeness.IN_MIDDLE)
+    return place * within[len(short)] * (len(short) / len(long)) ** likeness.WITHIN_POWER if place else 0.0

@@ -1,0 +1,110 @@
+"""Many marks' terms as flat arrays, with a list of the terms that have each run of two or three sounds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from logoseek.query.wording.terms import LONGEST_TERM, Wording
+from logoseek.runtime.jit import compiled, shared
+
+BITS = 5
+"""A sound is one of the capitals, and 0 stands for either end of the term."""
+PAIRS_AT = 1 << 3 * BITS
+GRAMS = PAIRS_AT + (1 << 2 * BITS)
+SHORT = 6
+"""One changed letter leaves a short term few of its triples, so terms up to this length are listed by pairs too."""
+SPELLED, SOUND, WEIGHT, STRENGTH, DILUTED, FACTS = range(6)
+"""The bytes that describe a term: the lengths of its two forms, two shares of 255, and a flag."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    owners: np.ndarray
+    """(n,) uint32 mark numbers."""
+    facts: np.ndarray
+    """(n, FACTS) uint8."""
+    letters: np.ndarray
+    """uint8: each term's spelling and then its sound."""
+
+    @classmethod
+    def of(cls, marks: Iterable[tuple[int, Wording]]) -> Terms:
+        owners, facts, letters = [], bytearray(), list[str]()
+        for number, wording in marks:
+            for _, spelled, sound, weight, strength, diluted in wording.terms:
+                sound = sound[:LONGEST_TERM]
+                owners.append(number)
+                facts += bytes((len(spelled), len(sound), round(255 * weight), round(255 * strength), diluted))
+                letters += spelled, sound
+        joined = np.frombuffer(bytearray("".join(letters), "ascii"), np.uint8)
+        return cls(np.array(owners, np.uint32), np.frombuffer(facts, np.uint8).reshape(-1, FACTS), joined)
+
+    @classmethod
+    def join(cls, pieces: Sequence[Terms]) -> Terms:
+        columns = zip(*((each.owners, each.facts, each.letters) for each in (cls.of([]), *pieces)), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.facts[:, SPELLED] + self.facts[:, SOUND]
+
+    def without(self, marks: np.ndarray) -> Terms:
+        """`marks` is bool by number."""
+        kept = ~marks[self.owners]
+        return Terms(self.owners[kept], self.facts[kept], self.letters[np.repeat(kept, self.sizes)])
+
+
+@dataclass(frozen=True)
+class Postings(Terms):
+    starts: np.ndarray
+    """(n,) int64: where each term's letters begin."""
+    bounds: np.ndarray
+    """(GRAMS + 1,) int64: where each gram's list begins in `lists`."""
+    lists: np.ndarray
+    """uint32 rows of terms."""
+
+    @classmethod
+    def over(cls, terms: Terms) -> Postings:
+        starts = np.cumsum(terms.sizes, dtype=np.int64) - terms.sizes
+        arrays = (terms.owners, terms.facts, terms.letters, starts, *_invert(terms.facts, terms.letters, starts))
+        for array in arrays:
+            array.flags.writeable = False  # As they are in a mapped file, so that one compiled search serves both.
+        return cls(*arrays)
+
+
+@shared
+def grams_of(sound: Any, pairs: bool, out: Any) -> int:
+    """Write a sound's distinct pairs or triples to `out`, and return how many there are."""
+    window = count = 0
+    for place in range(len(sound) + 1):
+        window = (window << BITS | (sound[place] & 31 if place < len(sound) else 0)) % PAIRS_AT
+        if pairs or place > 0:
+            out[count] = PAIRS_AT + window % (GRAMS - PAIRS_AT) if pairs else window
+            first = 0
+            while out[first] != out[count]:
+                first += 1
+            count += first == count
+    return count
+
+
+@compiled
+def _invert(facts: np.ndarray, letters: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A counting sort: the first pass sizes the lists, and the second fills them."""
+    bounds, grams = np.zeros(GRAMS + 1, np.int64), np.empty(LONGEST_TERM + 1, np.int64)
+    ends, lists = bounds[1:], np.empty(0, np.uint32)
+    for filling in range(2):
+        for row in range(len(facts)):
+            start = starts[row] + facts[row, SPELLED]
+            sound = letters[start : start + facts[row, SOUND]]
+            for kind in range(1 + (len(sound) <= SHORT)):
+                for gram in grams[: grams_of(sound, kind == 1, grams)]:
+                    if filling:
+                        lists[ends[gram]] = row
+                    ends[gram] += 1
+        if not filling:
+            bounds = np.cumsum(bounds)
+            ends, lists = bounds.copy(), np.empty(bounds[-1], np.uint32)
+    return bounds, lists
