@@ -179,8 +179,13 @@ class Index:
 
     # Changing marks
 
-    def add(self, picture: Source, id: str | None = None, meta: dict[str, Any] | None = None, *, page: int = 0) -> str:
-        """Store a mark, in place of any with its id, and return the id. It is on disk when this returns."""
+    def add(
+        self, picture: Source | None, id: str | None = None, meta: dict[str, Any] | None = None, *, page: int = 0
+    ) -> str:
+        """Store a mark, in place of any with its id, and return the id. It is on disk when this returns.
+
+        With no picture it is a word mark, which is drawn from the name in its metadata.
+        """
         [added] = self._add([NewMark(picture, id, meta, page)], jobs=0)
         if added.error:
             raise added.error
@@ -210,7 +215,11 @@ class Index:
 
     def update_many(self, changes: Changes) -> None:
         """Apply pairs of an id and the arguments of `update`: all of them, or none if one is wrong."""
-        self._writable().update(list(changes))
+        from logoseek.indexer.wordmark import renamed
+
+        self._writable().update(changes := list(changes))
+        if redrawn := list(renamed(changes, self.get)):
+            self.add_many(redrawn)
 
     def remove(self, id: str) -> None:
         if not self.remove_many([id]):

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 def add(
     index: IndexPath,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Picture files, or folders of them.")],
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATH]...", help="Picture files, folders of them, or one table.")
+    ] = None,
     meta: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of details: CSV, TSV, JSON Lines or xlsx.")
     ] = None,
@@ -35,17 +37,25 @@ def add(
     """Add pictures to an index, which is made if need be.
 
     Running it again skips unchanged files, updates changed ones and resumes an interrupted run. Marks follow renamed
-    files, and only --prune and --replace take any away.
+    files, and only --prune and --replace take any away. A table's row with a name and no picture is a word mark.
     """
     from logoseek.ingest import add_files, read_table
+    from logoseek.ingest.table import is_table
 
+    paths = list(paths or ())
+    if not meta and len(paths) == 1 and is_table(paths[0]):
+        meta = Path(paths.pop())
+    if not paths and not meta:
+        raise UsageError("give picture files, folders of them, or a table")
+    if not paths and prune:
+        raise UsageError("--prune drops the marks of files that have gone from a folder, so it needs one")
     if any("=" not in term for term in column or ()):
         raise UsageError("--column takes HEADER=KIND, as in --column filed=dmy")
     if column and not meta:
         raise UsageError("--column describes the table, so it needs --meta")
     kinds = {header: kind for header, _, kind in (term.rpartition("=") for term in column or ())}
     table = read_table(meta, columns=kinds, encoding=encoding) if meta else None
-    if not any(Path(path).exists() for path in paths):
+    if paths and not any(Path(path).exists() for path in paths):
         raise UsageError(f"{paths[0]} is missing{', so --prune refuses to drop its marks' if prune else ''}")
 
     with Progress() as progress, open_index(index, progress, ray=ray, create=True) as marks:

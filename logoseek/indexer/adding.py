@@ -12,6 +12,8 @@ from logoseek.errors import LogoseekError, UsageError
 from logoseek.indexer.describe import describe_new, warm
 from logoseek.indexer.member import Member
 from logoseek.indexer.picture import sendable
+from logoseek.indexer.wordmark import draw
+from logoseek.names import name_of
 from logoseek.store.change import encode_details
 from logoseek.store.codec import from_json
 from logoseek.store.marks import Added, NewMark, Record, page_name, resolved
@@ -64,6 +66,10 @@ def _task(item: Any) -> tuple[Any, tuple[Any, int] | None]:
             if origin is None:
                 origin = {"path": resolved(path), "page": mark.page}
         details = from_json(encode_details(id, {} if mark.meta is None else mark.meta, origin))
-        return details, (sendable(mark.picture), mark.page)
+        if mark.picture is not None:
+            return details, (sendable(mark.picture), mark.page)
+        if not (name := name_of(details[1])):
+            raise UsageError("a mark with no picture needs a name in its metadata, as in {'name': 'Acme'}")
+        return details, (draw(name), mark.page)
     except LogoseekError as error:
         return Added("" if id is None else str(id), error), None

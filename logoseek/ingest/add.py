@@ -16,8 +16,9 @@ from logoseek.ingest.matching import match_rows
 from logoseek.ingest.plan import Plan
 from logoseek.ingest.prune import prune_marks, refuse_unsafe_prune
 from logoseek.ingest.report import Notice, Report
-from logoseek.ingest.table import Row, Table, read_table
+from logoseek.ingest.table import Row, Table, is_table, read_table
 from logoseek.ingest.walk import File, Listing, list_files
+from logoseek.ingest.wordmarks import add_word_marks, inherit_ids, split_tables
 from logoseek.store.marks import NewMark, Progress, no_progress, page_name, resolved
 
 LOCK_NAME = "add.lock"
@@ -41,16 +42,23 @@ def add_files(
     A mark follows its content first and its path second, and a table sets the fields that it has columns for. `prune`
     drops the marks of files that have gone from the given folders, and `replace` lets the table's ids displace other
     marks. A bad file or row goes in the report and the rest goes on. UsageError means that the index was not changed.
+
+    A row with a name and no picture is a word mark. With no paths, or with the table as the only path, the files are
+    those that its rows name.
     """
     given = [os.fsdecode(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if table is None and len(given) == 1 and is_table(given[0]):
+        table = given.pop()
     if table is None:
         tables = [read_table(export) for path in given if os.path.isfile(export := Path(path, TABLE_NAME))]
     else:
         tables = [table if isinstance(table, Table) else read_table(table)]
+    given = given or [path for each in tables for path in _named_files(each)]
+    tables, words = split_tables(tables)
     report = Report(on_notice=on_notice)
     with _one_at_a_time(index, report):
         listing = list_files(given, report, progress)
-        ledger = Ledger(index, whole=prune or MARKS_A_FILE * len(listing.files) > len(index))
+        ledger = Ledger(index, whole=prune or MARKS_A_FILE * (len(listing.files) + len(words)) > len(index))
         # In release 0.1.0, `Index.add` did not resolve the links in a path.
         ledger.load(
             paths=(path for file in listing.files.values() for path in {file.path, os.path.abspath(file.shown)})
@@ -64,14 +72,22 @@ def add_files(
         fingerprints = Fingerprints(index, jobs, progress)
         supply_digests(ledger, listing, fingerprints)
         files, rows = _files_and_rows(listing, tables, ledger, report)
+        inherit_ids(rows, words, ledger)
         plan = Plan(ledger, fingerprints, report, replace)
         plan.make(files, rows, jobs, progress)
         stored = _carry_out(plan, index, jobs, progress)
+        add_word_marks(words, plan, jobs, progress)
         if prune:
             # A file whose new content could not be stored may be half written, so its earlier marks stay.
             failed = {path for path in files if path not in stored and not ledger.at(path)}
             prune_marks(ledger, listing, failed | plan.refused, report)
     return report
+
+
+def _named_files(table: Table) -> list[str]:
+    """Those that are where their rows say, from the table's folder."""
+    paths = (os.path.join(table.path.parent, row.file.replace("\\", "/")) for row in table.rows if row.file)
+    return list(filter(os.path.isfile, dict.fromkeys(paths)))
 
 
 @contextmanager

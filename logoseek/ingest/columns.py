@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from logoseek.ingest.cells import ShownNumber
+from logoseek.names import name_fields
 from logoseek.where.dates import date_parts, day_order, iso_date
 
 Reader = Callable[[str], Any]
@@ -44,7 +45,7 @@ def column_reader(field: str, cells: Sequence[str], kind: str | None = None, *, 
         return _number_reader(field, cells, kind)
     if kind in ("dmy", "mdy"):
         return _date_reader(field, cells, kind)
-    if kind == "text" or (kind is None and _NAME_HEADER.search(field)):
+    if kind == "text" or (kind is None and (_NAME_HEADER.search(field) or name_fields([field]))):
         return str
     if _CLASS_HEADER.fullmatch(field) and kind is None:
         return _class_reader(field, cells)

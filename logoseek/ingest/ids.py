@@ -42,6 +42,7 @@ class Ids:
     def __init__(self, ledger: Ledger, fingerprints: Fingerprints, report: Report) -> None:
         self.ledger, self.fingerprints, self.report = ledger, fingerprints, report
         self.given: dict[str, File] = {}  # the ids given out in this run
+        self.word_marks: set[Entry] = set()  # those that a row with their id now gives a picture
 
     def settle(
         self, files: Mapping[str, File], pages: Mapping[str, int], rows: dict[str, RowsById], replace: bool
@@ -69,7 +70,12 @@ class Ids:
             for file, _, page, holder in taken
             if holder.shows(file) or (holder in fileless and self.fingerprints.same(holder.id, (file.path, page)))
         }
-        disputed = [(file, row, holder) for file, row, _, holder in taken if holder not in same]
+        self.word_marks = {holder for *_, holder in taken if holder not in same and self.ledger.is_word_mark(holder)}
+        disputed = [
+            (file, row, holder)
+            for file, row, _, holder in taken
+            if holder not in same and holder not in self.word_marks
+        ]
         if not replace and (refused or not all(_renumbered(holder, row, files, rows) for _, row, holder in disputed)):
             for file, row, holder in disputed:
                 message = f"its id, {holder.id}, belongs to {source(holder)}; change the id, or pass --replace"

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from logoseek.errors import PictureError, StoreError
 from logoseek.index import Index
 from logoseek.indexer.decode import READER_VERSION
+from logoseek.indexer.wordmark import is_drawn
 from logoseek.ingest.walk import File
 from logoseek.store.marks import Mark, page_name, resolved
 
@@ -98,6 +100,13 @@ class Ledger:
     def at(self, path: str) -> list[Entry]:
         """The marks that follow the file at a path."""
         return [entry for entry in self.by_path.get(path, ()) if not entry.superseded]
+
+    def is_word_mark(self, entry: Entry) -> bool:
+        """Whether the mark's picture was drawn from its name. False for a damaged mark."""
+        try:
+            return is_drawn(self.index.get(entry.id).picture)
+        except (PictureError, StoreError):
+            return False
 
     def with_content_of(self, files: Collection[File]) -> list[Entry]:
         """Files are hashed only if some mark could have come from one of their size."""

@@ -130,10 +130,14 @@ class Plan:
                     id = self.ids.for_page(file, file_id, page)
                     if old := earlier.get((file_id, page)):
                         self.renamed[id] = old
-                    meta = _with_row(old.meta if old else shared, row)
-                    entry = Entry(id, meta, page=page, file_id=file_id, id_from_table=from_table)
                     holder = self.ledger.by_id.get(id)
-                    self.steps.append(Step(entry, file, f"takes the id {id} from {source(holder)}" if holder else ""))
+                    if holder in self.ids.word_marks:
+                        old, note = holder, f"gives the word mark {id} a picture"
+                    else:
+                        note = f"takes the id {id} from {source(holder)}" if holder else ""
+                    meta = with_row(old.meta if old else shared, row)
+                    entry = Entry(id, meta, page=page, file_id=file_id, id_from_table=from_table)
+                    self.steps.append(Step(entry, file, note))
 
     def _by_page(self, entries: Sequence[Entry], file: File) -> ByPage:
         """Pair the marks of one file id with the file's pages: by their pictures first, and then by their numbers."""
@@ -180,7 +184,7 @@ class Plan:
         return earlier
 
     def _keep(self, entry: Entry, file: File, row: Row | None) -> None:
-        if row and (meta := _with_row(entry.meta, row)) != entry.meta:
+        if row and (meta := with_row(entry.meta, row)) != entry.meta:
             self.ledger.update(entry, meta=meta)
             self.updated.add(entry.id)
         if row and row.id and not entry.id_from_table:
@@ -203,7 +207,7 @@ class Plan:
         return self.ledger.place(file) | content
 
 
-def _with_row(meta: dict[str, Any], row: Row | None) -> dict[str, Any]:
+def with_row(meta: dict[str, Any], row: Row | None) -> dict[str, Any]:
     """A row sets the fields that it has columns for, and an empty cell clears its field."""
     if row is None:
         return meta

@@ -8,14 +8,16 @@ import json
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from logoseek.errors import UsageError
 from logoseek.ingest import grid
 from logoseek.ingest.columns import KINDS, Reader, code, column_reader
+from logoseek.names import name_fields, name_of
 from logoseek.where.values import field_name
 
 FILE_FIELDS = (
@@ -23,6 +25,7 @@ FILE_FIELDS = (
     *("image", "picture", "logo", "artwork", "imagename"),
 )
 ID_FIELDS = ("id", "markid")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm")
 HEADER_WITHIN = 50  # lines with content
 PICTURE_NAME = re.compile(r".+\.(png|jpe?g|gif|svgz?|tiff?|pdf|ai|webp|avif|bmp|ico|jp2|heic)", re.IGNORECASE)
 
@@ -69,8 +72,29 @@ def read_table(
         raise UsageError(f"{path}: {error.strerror}") from None
 
 
+def is_table(path: str) -> bool:
+    return path.lower().endswith(TABLE_SUFFIXES) and not os.path.isdir(path)
+
+
 def _no_file_column() -> UsageError:
-    return UsageError("no column names the picture files; head one 'file', or name it with --column HEADER=file")
+    return UsageError(
+        "no column names the picture files; head one 'file', or name it with --column HEADER=file, "
+        "or for word marks head one 'name'"
+    )
+
+
+def _has_names(fields: Iterable[str], kinds: Mapping[str, str]) -> bool:
+    """Whether a table with no file column can still be one of word marks."""
+    return "file" not in kinds.values() and bool(name_fields(fields))
+
+
+def _column_of_pictures(rows: Iterable[Iterable[tuple[str, Any]]], kinds: Mapping[str, str]) -> str:
+    """The first field in which most cells name pictures, or none. A mark may be called Acme.ai."""
+    votes = Counter[str]()
+    for field, cell in itertools.chain.from_iterable(rows):
+        if field and cell and field not in kinds:
+            votes[field] += 1 if PICTURE_NAME.fullmatch(str(cell)) else -1
+    return next((field for field, vote in votes.items() if vote > 0), "")
 
 
 def _pick(fields: Iterable[str], role: str, kinds: Mapping[str, str]) -> str | None:
@@ -85,27 +109,37 @@ def _pick(fields: Iterable[str], role: str, kinds: Mapping[str, str]) -> str | N
 class _Header:
     position: int
     fields: list[str]
-    file_field: str
+    file_field: str  # empty in a table of word marks alone
 
 
 def _find_header(lines: Sequence[grid.Line], kinds: Mapping[str, str]) -> _Header | None:
-    """The last line with a file column above the first picture's name, or else the line just above that name."""
-    named: list[_Header] = []
-    above: list[str] = []
+    """The widest line above the first picture's name that has a file column, or else one that has a name column.
+
+    Failing both, it is the line just above that picture's name.
+    """
+    with_files: _Header | None = None
+    with_names: _Header | None = None
+    above = _Header(-1, [], "")
     for position, (_, cells) in enumerate(lines[:HEADER_WITHIN]):
+        if pictures := [column for column, cell in enumerate(cells) if PICTURE_NAME.fullmatch(cell)]:
+            if with_files or _width(with_names) >= max(1, _width(above)):
+                break
+            file_field = "".join(above.fields[pictures[0] : pictures[0] + 1])
+            return replace(above, file_field=file_field) if file_field and "file" not in kinds.values() else None
         fields = [field_name(cell) for cell in cells]
-        pictures = [column for column, cell in enumerate(cells) if PICTURE_NAME.fullmatch(cell)]
-        if pictures and named:
-            return named[-1]
-        if pictures and "file" not in kinds.values() and pictures[0] < len(above) and above[pictures[0]]:
-            return _Header(position - 1, above, above[pictures[0]])
-        if pictures:
-            return None
-        widest = sum(map(bool, named[-1].fields)) if named else 0
-        if (file_field := _pick(fields, "file", kinds)) and sum(map(bool, fields)) > widest:
-            named.append(_Header(position, fields, file_field))
-        above = fields
-    return named[-1] if named else None
+        above = _Header(position, fields, _pick(fields, "file", kinds) or "")
+        if above.file_field and _width(above) > _width(with_files):
+            with_files = above
+        if _has_names(fields, kinds) and _width(above) > _width(with_names):
+            with_names = above
+    if with_files or not with_names:
+        return with_files
+    rows = (zip(with_names.fields, cells, strict=False) for _, cells in lines[with_names.position + 1 :])
+    return replace(with_names, file_field=_column_of_pictures(rows, kinds))
+
+
+def _width(header: _Header | None) -> int:
+    return sum(map(bool, header.fields)) if header else 0
 
 
 def _delimited_rows(text: str, kinds: Mapping[str, str]) -> list[Row]:
@@ -124,8 +158,8 @@ def _delimited_rows(text: str, kinds: Mapping[str, str]) -> list[Row]:
     delimiter = max(
         headers, key=lambda each: (bool(_pick(headers[each].fields, "file", kinds)), len(headers[each].fields))
     )
-    header = headers[delimiter]
     lines = list(grid.delimited_lines(text, delimiter))
+    header = _find_header(lines, kinds) or headers[delimiter]
     for number, cells in lines[header.position + 1 :]:
         if any(cells[len(header.fields) :]):
             raise UsageError(f"line {number} has more cells than the header; put quotes round cells with {delimiter!r}")
@@ -135,15 +169,18 @@ def _delimited_rows(text: str, kinds: Mapping[str, str]) -> list[Row]:
 def _workbook_rows(path: Path, kinds: Mapping[str, str]) -> list[Row]:
     records: list[Record] = []
     fields: list[str] = []
-    file_field = ""
-    for name, lines in grid.workbook_sheets(path):
-        if header := _find_header(lines, kinds):
-            file_field = file_field or header.file_field
+    sheets = [
+        (name, lines, found) for name, lines in grid.workbook_sheets(path) if (found := _find_header(lines, kinds))
+    ]
+    file_field = next((header.file_field for *_, header in sheets if header.file_field), "")
+    for name, lines, header in sheets:
+        # Beside a sheet of pictures, a sheet with only names is as likely to list owners as word marks.
+        if header.file_field or not file_field:
             fields += header.fields
             for place, cells, headed in _records(lines, header, f"sheet {name}, row"):
                 cells[file_field] = cells.pop(header.file_field, "")
                 records.append((place, cells, headed))
-    if not file_field:
+    if not sheets:
         raise _no_file_column()
     return _rows(records, fields, file_field, kinds)
 
@@ -180,7 +217,10 @@ def _json_rows(text: str, kinds: Mapping[str, str]) -> list[Row]:
         records.append((f"line {number}", cells, frozenset(map(field_name, fields))))
     names = list({field: None for _, cells, _ in records for field in cells})
     if not (file_field := _pick(names, "file", kinds)):
-        raise _no_file_column()
+        inner = [field for _, cells, _ in records if isinstance(cells.get("meta"), dict) for field in cells["meta"]]
+        if not _has_names({*names, *inner}, kinds):
+            raise _no_file_column()
+        file_field = _column_of_pictures((cells.items() for _, cells, _ in records), kinds)
     exact: list[dict[str, Any]] = [
         cells.pop("meta") if isinstance(cells.get("meta"), dict) else {} for _, cells, _ in records
     ]
@@ -196,6 +236,13 @@ def _rows(
     if missing := kinds.keys() - set(fields):
         raise UsageError(f"there is no column {missing.pop()!r}; the columns are {', '.join(filter(None, fields))}")
     id_field = _pick(fields, "id", kinds) or ""
+    # Totals and footnotes are no marks, and have no say in what a column holds.
+    has_ids = any(id_field in cells for _, cells, _ in records)
+    footnotes = {
+        place
+        for place, cells, _ in records
+        if not cells.get(file_field) and not (name_of(cells) and (id_field in cells or not has_ids))
+    }
     columns: dict[str, list[Record]] = {}
     for record in records:
         for field, cell in record[1].items():
@@ -205,8 +252,7 @@ def _rows(
         if field == id_field:
             read: Reader = str if typed else code
         else:
-            # Totals and footnotes name no file, and have no say in what a column holds.
-            holders = [record for record in holders if record[1].get(file_field)]
+            holders = [record for record in holders if record[0] not in footnotes]
             for _, cells, _ in holders:
                 text = unicodedata.normalize("NFC", cells[field]).replace("\xa0", " ").strip()
                 cells[field] = type(cells[field])(text)  # A ShownNumber stays one.
