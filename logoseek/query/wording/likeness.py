@@ -20,16 +20,21 @@ SCORES = (0.0, 0.1, 0.3, 0.52, 0.75, 1.0)
 BY_SHAPE = 0.96
 CONSONANTS = 0.2
 """Metaphone's part in the likeness of sound. By itself it makes NIKE of NOOK."""
-LESSER_SENSE = 0.25
+LESSER_SENSE = 0.35
 """Either spelling or sound may confuse, so the one that agrees less has only this part."""
+SAME_SOUND = 0.88
 BEGINNING, BEGINNING_LETTERS = 0.05, 4
 """People heed how a word begins: each of the first letters that agree closes this much of the gap."""
 WITHIN_LETTERS = (2, 3, 4, 5, 7)
 WITHIN_SCORES = (0.0, 0.45, 0.7, 0.82, 0.9)
 """For a term of so many letters that begins another, before the share that it makes of the other is counted."""
 WITHIN_POWER, AT_END, IN_MIDDLE = 0.35, 0.88, 0.7
-DILUTED_FROM = 0.85
-"""The similarity below which terms with weak words in them score nothing."""
+DILUTION = 0.8
+"""The similarity that weak words are taken to give for nothing, as a share of their letters."""
+NEAR_LETTERS, NEAR_SCORES = (1, 2, 3, 4, 5), (0.2, 0.35, 0.6, 0.85, 1.0)
+"""What is left of a likeness short of sameness, by the letters of the shorter term. Short words meet by chance."""
+SWAPPED, SWAPPED_LETTERS = 0.7, 3
+"""For terms with the same two halves in another order, such as MEDLIFE and LIFEMED, and the least that a half is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +72,9 @@ class _Side:
     """Terms as columns."""
 
     def __init__(self, terms: Sequence[Term]) -> None:
-        _, self.spelled, self.sound, weight, strength, diluted = zip(*terms, strict=True)
-        self.weight, self.strength, self.diluted = np.array(weight), np.array(strength), np.array(diluted)
+        _, self.spelled, self.sound, weight, strength, dilution, is_run = zip(*terms, strict=True)
+        self.weight, self.strength, self.dilution = np.array(weight), np.array(strength), np.array(dilution)
+        self.is_run = np.array(is_run)
         self.length = np.fromiter(map(len, self.spelled), np.int64, len(terms))
         self.shape = shape(" ".join(self.spelled)).split(" ")
         self.consonants = list(map(metaphone, self.sound))
@@ -81,12 +87,13 @@ def _scores(a: _Side, b: _Side) -> np.ndarray:
     consonants = _table(Indel.normalized_similarity, a.consonants, b.consonants)
     sound = (1 - CONSONANTS) * _spelled_alike(a.sound, b.sound) + CONSONANTS * consonants
     similarity = (1 - LESSER_SENSE) * np.maximum(spelling, sound) + LESSER_SENSE * np.minimum(spelling, sound)
-    diluted = a.diluted[:, None] | b.diluted
-    undiluted = np.clip((similarity - DILUTED_FROM) / (1 - DILUTED_FROM), 0, 1)
+    similarity = np.maximum(similarity, SAME_SOUND * (sound > 1 - 1e-9))
     similarity += (1 - similarity) * BEGINNING * np.minimum(beginning, BEGINNING_LETTERS)
-    alike = np.interp(similarity, SIMILARITIES, SCORES)
-    alike = np.where(diluted, undiluted, np.maximum(alike, _within(a, b, beginning)))
-    return alike * np.outer(a.weight, b.weight) * np.minimum.outer(a.strength, b.strength)
+    given = DILUTION * np.maximum.outer(a.dilution, b.dilution)
+    alike = np.interp((similarity - given) / (1 - given), SIMILARITIES, SCORES)
+    alike *= np.where(spelling == 1, 1, np.interp(np.minimum.outer(a.length, b.length), NEAR_LETTERS, NEAR_SCORES))
+    within = _within(a, b, beginning) * (1 - DILUTION * np.minimum.outer(a.dilution, b.dilution))
+    return np.maximum(alike, within) * np.outer(a.weight, b.weight) * np.minimum.outer(a.strength, b.strength)
 
 
 def _spelled_alike(a: Sequence[str], b: Sequence[str]) -> np.ndarray:
@@ -95,13 +102,18 @@ def _spelled_alike(a: Sequence[str], b: Sequence[str]) -> np.ndarray:
 
 
 def _within(a: _Side, b: _Side, beginning: np.ndarray) -> np.ndarray:
-    """The score of each pair in which one term holds the other whole."""
+    """The score of each pair in which one term holds the other, whole or with its halves swapped."""
     shorter, longer = np.minimum.outer(a.length, b.length), np.maximum.outer(a.length, b.length)
     place = np.where(beginning == shorter, 1.0, AT_END * (_table(Postfix.similarity, a.spelled, b.spelled) == shorter))
-    scattered = (_table(LCSseq.similarity, a.spelled, b.spelled) == shorter) & (shorter > WITHIN_LETTERS[0])
-    for row, column in np.argwhere(scattered & (place == 0)).tolist():
+    common = _table(LCSseq.similarity, a.spelled, b.spelled)
+    for row, column in np.argwhere((common == shorter) & (shorter > WITHIN_LETTERS[0]) & (place == 0)).tolist():
         if a.spelled[row] in b.spelled[column] or b.spelled[column] in a.spelled[row]:
             place[row, column] = IN_MIDDLE
+    place[(shorter == longer) | np.where(a.length[:, None] == longer, a.is_run[:, None], b.is_run)] = 0
+    halved = (shorter == longer) & (shorter >= 2 * SWAPPED_LETTERS) & (2 * common >= shorter) & (common < shorter)
+    for row, column in np.argwhere(halved).tolist():
+        if b.spelled[column] in (2 * a.spelled[row])[SWAPPED_LETTERS:-SWAPPED_LETTERS]:
+            place[row, column] = SWAPPED
     return place * np.interp(shorter, WITHIN_LETTERS, WITHIN_SCORES) * (shorter / longer) ** WITHIN_POWER
 
 

@@ -7,35 +7,44 @@ from typing import Any
 import numpy as np
 
 from logoseek.query.wording import likeness
-from logoseek.query.wording.postings import DILUTED, SHORT, SOUND, SPELLED, STRENGTH, WEIGHT, Postings, Terms, grams_of
+from logoseek.query.wording.postings import (
+    DILUTION,
+    IS_RUN,
+    SHORT,
+    SOUND,
+    SPELLED,
+    STRENGTH,
+    WEIGHT,
+    Postings,
+    Terms,
+    grams_of,
+)
 from logoseek.query.wording.terms import LONGEST_TERM
 from logoseek.runtime.jit import compiled, shared
 
 EXAMINED = 800
 """For each of the query's terms and each kind of gram, at least this many terms have their letters compared."""
 STEPS = 256
+SAME = 0.999
 NEARLY_SHORT = SHORT + 2
 WITHIN = 0.8
 """What the grams of a term count for, if another term has them all."""
-DILUTED_GRAMS = 0.7
+SCORE = np.interp(np.linspace(0, 1, STEPS + 1), likeness.SIMILARITIES, likeness.SCORES)
+NEAR = np.interp(range(LONGEST_TERM + 1), likeness.NEAR_LETTERS, likeness.NEAR_SCORES)
+HELD = np.interp(range(LONGEST_TERM + 1), likeness.WITHIN_LETTERS, likeness.WITHIN_SCORES)
 
 
 def lookup(postings: Postings, query: Terms, passing: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Numbers of marks that are `passing`, with scores near to those of `compare`. A mark may come several times."""
-    curves = (likeness.SIMILARITIES, likeness.SCORES, likeness.WITHIN_LETTERS, likeness.WITHIN_SCORES)
-    score, within = (
-        np.interp(np.linspace(0, 1, STEPS + 1), *curves[:2]),
-        np.interp(range(LONGEST_TERM + 1), *curves[2:]),
-    )
     counts, numbers, scores = np.empty(len(postings.owners), np.uint8), [], []
     for facts, letters in zip(query.facts, np.split(query.letters, np.cumsum(query.sizes)), strict=False):
         spelled, sound = letters[: facts[SPELLED]], letters[facts[SPELLED] :]
-        for pairs in (False, True)[: 1 + (len(sound) <= NEARLY_SHORT and not facts[DILUTED])]:
+        for pairs in (False, True)[: 1 + (len(sound) <= NEARLY_SHORT)]:
             counts.fill(0)
             rows = _sharing(sound, pairs, postings.bounds, postings.lists, counts)
             rows = _likeliest(rows, counts, facts, pairs, postings.facts, postings.owners, passing, EXAMINED + 2 * k)
             terms = postings.facts, postings.starts, postings.letters
-            scores.append(_estimates(spelled, sound, facts, rows, *terms, score, within))
+            scores.append(_estimates(spelled, sound, facts, rows, *terms, SCORE, NEAR, HELD))
             numbers.append(postings.owners[rows])
     return np.concatenate(numbers), np.concatenate(scores)
 
@@ -75,12 +84,10 @@ def _likeliest(
     for row in rows:
         mine, theirs = query[SOUND] + pairs, facts[row, SOUND] + pairs
         share = 2 * counts[row] / (mine + theirs)
-        if query[DILUTED] or facts[row, DILUTED]:
-            share *= share > DILUTED_GRAMS
-        else:
-            share = max(share, (share + WITHIN * counts[row] / min(mine, theirs)) / 2)
+        share = max(share, (share + WITHIN * counts[row] / min(mine, theirs)) / 2)
+        share = _undiluted(share, query, facts[row])
         step = int(share * facts[row, WEIGHT] * min(query[STRENGTH], facts[row, STRENGTH]) / 255)
-        if step > 0 and step >= bar and owners[row] < len(passing) and passing[owners[row]]:
+        if step >= bar and owners[row] < len(passing) and passing[owners[row]]:
             kept[found], steps[found] = row, step
             found += 1
             tally[step] += 1
@@ -101,6 +108,7 @@ def _estimates(
     starts: np.ndarray,
     letters: np.ndarray,
     score: np.ndarray,
+    near: np.ndarray,
     within: np.ndarray,
 ) -> np.ndarray:
     """`likeness` without its shapes and Metaphone, and with the common letters in place of the edit distance."""
@@ -115,15 +123,24 @@ def _estimates(
         by_eye = _alike(places[0], len(spelled), other)
         by_ear = _alike(places[1], len(sound), letters[middle : middle + facts[row, SOUND]])
         similarity = max(by_eye, by_ear) - likeness.LESSER_SENSE * abs(by_eye - by_ear)
-        if query[DILUTED] or facts[row, DILUTED]:
-            alike = (similarity - likeness.DILUTED_FROM) / (1 - likeness.DILUTED_FROM)
+        similarity = max(similarity, likeness.SAME_SOUND * (by_ear > SAME))
+        beginning = min(_agreeing(spelled, other, 0), likeness.BEGINNING_LETTERS)
+        similarity += (1 - similarity) * likeness.BEGINNING * beginning
+        alike = score[round(_undiluted(similarity, query, facts[row]) * STEPS)]
+        alike *= 1.0 if by_eye > SAME else near[min(len(spelled), len(other))]
+        if len(spelled) < len(other):
+            held = _held(spelled, other, facts[row, IS_RUN], within)
         else:
-            beginning = min(_agreeing(spelled, other, 0), likeness.BEGINNING_LETTERS)
-            similarity += (1 - similarity) * likeness.BEGINNING * beginning
-            held = _held(spelled, other, within) if len(spelled) < len(other) else _held(other, spelled, within)
-            alike = max(score[int(similarity * STEPS)], held)
+            held = _held(other, spelled, query[IS_RUN], within)
+        alike = max(alike, held * (1 - likeness.DILUTION / 255 * min(query[DILUTION], facts[row, DILUTION])))
         estimates[n] = alike * query[WEIGHT] * facts[row, WEIGHT] * min(query[STRENGTH], facts[row, STRENGTH]) / 255**3
     return estimates
+
+
+@shared
+def _undiluted(similarity: float, a: Any, b: Any) -> float:
+    given = likeness.DILUTION / 255 * max(a[DILUTION], b[DILUTION])
+    return max(0.0, (similarity - given) / (1 - given)) if given else similarity
 
 
 @shared
@@ -150,9 +167,12 @@ def _agreeing(a: Any, b: Any, offset: int) -> int:
 
 
 @shared
-def _held(short: Any, long: Any, within: Any) -> float:
+def _held(short: Any, long: Any, is_run: int, within: Any) -> float:
     last, place = len(long) - len(short), 0.0
-    for offset in range(last + 1):
+    for offset in range(0 if is_run or not last else last + 1):
         if _agreeing(short, long, offset) == len(short):
             place = max(place, 1.0 if offset == 0 else likeness.AT_END if offset == last else likeness.IN_MIDDLE)
+    for cut in range(likeness.SWAPPED_LETTERS, 0 if last else len(short) - likeness.SWAPPED_LETTERS + 1):
+        if _agreeing(short, long, cut) == len(short) - cut and _agreeing(long, short, len(short) - cut) == cut:
+            place = likeness.SWAPPED
     return place * within[len(short)] * (len(short) / len(long)) ** likeness.WITHIN_POWER if place else 0.0

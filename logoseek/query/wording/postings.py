@@ -17,8 +17,8 @@ PAIRS_AT = 1 << 3 * BITS
 GRAMS = PAIRS_AT + (1 << 2 * BITS)
 SHORT = 6
 """One changed letter leaves a short term few of its triples, so terms up to this length are listed by pairs too."""
-SPELLED, SOUND, WEIGHT, STRENGTH, DILUTED, FACTS = range(6)
-"""The bytes that describe a term: the lengths of its two forms, two shares of 255, and a flag."""
+SPELLED, SOUND, WEIGHT, STRENGTH, DILUTION, IS_RUN, FACTS = range(7)
+"""The bytes that describe a term: the lengths of its two forms, three shares of 255, and a flag."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,11 @@ class Terms:
     def of(cls, marks: Iterable[tuple[int, Wording]]) -> Terms:
         owners, facts, letters = [], bytearray(), list[str]()
         for number, wording in marks:
-            for _, spelled, sound, weight, strength, diluted in wording.terms:
+            for _, spelled, sound, weight, strength, dilution, is_run in wording.terms:
                 sound = sound[:LONGEST_TERM]
                 owners.append(number)
-                facts += bytes((len(spelled), len(sound), round(255 * weight), round(255 * strength), diluted))
+                shares = int(255 * weight), int(255 * strength), int(255 * dilution)
+                facts += bytes((len(spelled), len(sound), *shares, is_run))
                 letters += spelled, sound
         joined = np.frombuffer(bytearray("".join(letters), "ascii"), np.uint8)
         return cls(np.array(owners, np.uint32), np.frombuffer(facts, np.uint8).reshape(-1, FACTS), joined)

@@ -1,4 +1,7 @@
-"""A mark's name and lettering as terms: the words and runs of words by which someone might know it."""
+"""A mark's name and lettering as terms: the words and runs of words by which someone might know it.
+
+Saved shortlists hold terms, so raise `saved.VERSION` with any change to them, to the spellings or to the weak words.
+"""
 
 from __future__ import annotations
 
@@ -13,21 +16,21 @@ import numpy as np
 from logoseek.indexer.lettering import readings_of
 from logoseek.names import LONGEST_NAME
 from logoseek.query.wording.spelling import disguised, latin, sound, words_in
-from logoseek.query.wording.weak import distinctiveness, stem
+from logoseek.query.wording.weak import EMPTY, distinctiveness, stem
 
 MOST_WORDS, LONGEST_TERM = 16, 64
-STRENGTH = (0.0, 0.3, 0.75, 1.0)
+STRENGTH = (0.0, 0.25, 0.65, 1.0)
 """How much an agreement proves, by the number of letters in it. A lone letter is anybody's."""
-WEAK_LETTER = 0.35
-"""What a letter of a weak word counts for in that number."""
+WEAK_LETTERS = 12
+"""A weak word counts for this many letters, times its distinctiveness, however long it is."""
 FULL_WORD = 5
 """A longer word is no larger a part of its mark than one of this many letters."""
-HEIGHT_POWER = 1.5
-SHARE_POWER = 0.3
+HEIGHT_POWER = 2
+SHARE_POWER = 0.35
 """A term's weight is this power of its share of the mark, so that a mark within another still counts."""
-GUESSED, SURE = 0.35, 0.9
+GUESSED, SURE = 0.2, 0.8
 """The reader's confidence at which a line counts for nothing, and in full."""
-DISGUISE, STEM, REORDERED = 0.95, 0.85, 0.93
+DISGUISE, STEM, REORDERED = 0.95, 0.72, 0.93
 """What is left of a term's weight when it is read in one of these ways."""
 
 
@@ -39,8 +42,10 @@ class Term(NamedTuple):
     """The score of a perfect likeness, as far as this side goes."""
     strength: float
     """From 0 to 1: what a likeness proves, given the term's length and how surely it was read."""
-    diluted: bool
-    """It has weak words in it, which would make any two banks alike, so it counts only when all but the same."""
+    dilution: float
+    """The share of its letters that are in weak words, which would make any two banks alike."""
+    is_run: bool
+    """Whether it joins several words. What lies within it is then a term already, with a weight of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +62,9 @@ class _Word(NamedTuple):
     written: str
     spelled: str
     disguised: str
-    distinctive: bool
+    stem: str
+    """Its distinctive part, which is empty for a weak word."""
+    worth: float
     letters: float
     mass: float
     """Its part in the mark, before that is taken as a share."""
@@ -80,21 +87,22 @@ def wording(name: str | None, lettering: np.ndarray | None = None) -> Wording:
 
 
 def _words(text: str, size: float, sureness: float) -> list[_Word]:
-    words = []
-    for written in words_in(text)[:MOST_WORDS]:
-        spelled, other, worth, letters, mass = _facts(written)
-        if spelled:
-            words.append(_Word(written, spelled, other, worth == 1, letters, mass * size * sureness, sureness))
-    return words
+    words = [word for word in map(_word, words_in(text)[:MOST_WORDS]) if word.spelled]
+    if size == sureness == 1:
+        return words
+    return [_Word(*word[:-2], word.mass * size * sureness, sureness) for word in words]
 
 
 @lru_cache(maxsize=1 << 12)
-def _facts(written: str) -> tuple[str, str, float, float, float]:
+def _word(written: str) -> _Word:
     spelled = latin(written)
     other = spelled if written.isascii() and written.isalpha() else disguised(written)
     worth = distinctiveness(spelled)
-    letters = len(spelled) * (1 if worth == 1 else WEAK_LETTER)
-    return spelled, other, worth, letters, worth * min(len(spelled), FULL_WORD) * _strength(len(spelled))
+    letters = min(len(spelled), 2 * len(written) - 1)  # One ideograph is a lone letter, however it is spelled.
+    mass = worth * min(letters, FULL_WORD) * _strength(letters)
+    if worth < 1:
+        return _Word(written, spelled, other, "", worth, min(letters, WEAK_LETTERS * worth), mass, 1.0)
+    return _Word(written, spelled, other, stem(spelled), worth, letters, mass, 1.0)
 
 
 def _terms(lines: Sequence[list[_Word]]) -> Iterator[Term]:
@@ -103,14 +111,16 @@ def _terms(lines: Sequence[list[_Word]]) -> Iterator[Term]:
     if not words:
         return
     total = sum(word.mass for word in words)
-    own = [word for word in words if word.distinctive]
+    if not any(word.stem for word in words):  # Weak words are all that MINI has, and it is still MINI.
+        yield from _readings([word._replace(letters=len(word.spelled)) for word in words], total, 1.0)
+    own = [word for word in words if word.stem and word.letters > 1]
     runs: list[Sequence[_Word]] = [words]
     if len(words) > 1:
-        runs += [[word] for word in own or words]
+        runs += [[word] for word in words if word.worth > EMPTY]
         if 1 < len(own) < len(words):
             runs.append(own)
         if len(words) > 2:
-            runs += [pair for pair in pairwise(words) if pair[0].distinctive or pair[1].distinctive]
+            runs += [pair for pair in pairwise(words) if pair[0].stem or pair[1].stem]
         if len(lines) > 1:
             runs += [line for line in lines if len(line) > 1]
     for run in runs:
@@ -120,15 +130,17 @@ def _terms(lines: Sequence[list[_Word]]) -> Iterator[Term]:
 
 
 def _readings(run: Sequence[_Word], total: float, discount: float) -> Iterator[Term]:
-    writtens, spellings, others, distinctive, letters, masses, sureness = zip(*run, strict=True)
+    writtens, spellings, others, stems, _, letters, masses, sureness = zip(*run, strict=True)
     written, spelled, other = " ".join(writtens), "".join(spellings)[:LONGEST_TERM], "".join(others)[:LONGEST_TERM]
     weight = discount * min(1.0, sum(masses) / total) ** SHARE_POWER
-    strength, diluted = _strength(sum(letters)) * min(sureness), not all(distinctive)
-    yield Term(written, spelled, sound(spelled), weight, strength, diluted)
+    strength, dilution = _strength(sum(letters)) * min(sureness), 1 - sum(map(len, stems)) / sum(map(len, spellings))
+    yield Term(written, spelled, sound(spelled), weight, strength, dilution, len(run) > 1)
     if other and other != spelled:
-        yield Term(written, other, sound(other), weight * DISGUISE, strength, diluted)
-    if len(run) == 1 and not diluted and (short := stem(spelled)) != spelled:
-        yield Term(written, short, sound(short), weight * STEM, strength, False)
+        yield Term(written, other, sound(other), weight * DISGUISE, strength, dilution, len(run) > 1)
+    if len(run) == 1 and 0 < dilution < 1:
+        yield Term(
+            written, stems[0][:LONGEST_TERM], sound(stems[0][:LONGEST_TERM]), weight * STEM, strength, 0.0, False
+        )
 
 
 def _strength(letters: float) -> float:
