@@ -12,7 +12,9 @@ import icons
 import numpy as np
 from PIL import Image
 
-from logoseek.indexer.embedding import DEFAULT_MODEL, SETTINGS_FILE, Encoder, padded_square
+from logoseek.indexer.embedding import padded_square
+from logoseek.indexer.models import DEFAULT_MODEL, SETTINGS_FILE, folder_of, loading
+from logoseek.indexer.towers import Tower
 from logoseek.runtime.threads import cores
 from logoseek.store.vectors.engine import faiss
 
@@ -131,13 +133,11 @@ class Network:
     """A model's pooled output for the picture padded to a square, in bfloat16 where that is fast; exact cosines."""
 
     def __init__(self, model):
-        self._encoder = Encoder(str(model))
+        with loading(str(model)):
+            self._tower = Tower(folder_of(str(model)))
 
     def describe(self, paths):
-        encoder = self._encoder
-        squares = on_every_core(lambda path: padded_square(read(path), encoder.side), paths)
-        batches = range(0, len(squares), encoder.batch)
-        return np.concatenate([encoder(np.stack(squares[start : start + encoder.batch])) for start in batches])
+        return self._tower.embeddings(on_every_core(lambda path: padded_square(read(path), self._tower.side), paths))
 
     def index(self, vectors):
         self._index = faiss.IndexFlatIP(vectors.shape[1])

@@ -6,11 +6,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from logoseek.errors import DeviceError, LogoseekError, PictureError, ShardsAway, StoreError, UnknownMark, UsageError
-from logoseek.results import Box, Comparison, Difference, Hit, PartialHits, Pose
+from logoseek.results import Box, Comparison, Difference, Figure, Grounds, Hit, PartialHits, Pose, Reading
 from logoseek.store.marks import Added, Mark, NewMark, Record
 
 if TYPE_CHECKING:
     from logoseek.index import Index
+    from logoseek.query.clearance.reading import read
     from logoseek.query.compare import compare
 
 __version__ = "0.2.0"
@@ -20,6 +21,8 @@ __all__ = [
     "Comparison",
     "DeviceError",
     "Difference",
+    "Figure",
+    "Grounds",
     "Hit",
     "Index",
     "LogoseekError",
@@ -28,15 +31,17 @@ __all__ = [
     "PartialHits",
     "PictureError",
     "Pose",
+    "Reading",
     "Record",
     "ShardsAway",
     "StoreError",
     "UnknownMark",
     "UsageError",
     "compare",
+    "read",
 ]
 
-_LAZY = {"Index": "logoseek.index", "compare": "logoseek.query.compare"}
+_LAZY = {"Index": "logoseek.index", "compare": "logoseek.query.compare", "read": "logoseek.query.clearance.reading"}
 
 
 def __getattr__(name: str) -> Any:

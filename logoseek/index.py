@@ -5,6 +5,7 @@ Describing and ranking are imported on first use: counting, listing and removing
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from logoseek.errors import LogoseekError, ShardsAway, StoreError, UnknownMark, UsageError
 from logoseek.indexer.sizes import wrong_sizes
-from logoseek.results import Comparison, Hit
+from logoseek.results import Comparison, Hit, Reading
 from logoseek.runtime import devices
 from logoseek.store.cache import ResultCache
 from logoseek.store.catalogue import Catalogue, Changes
@@ -29,14 +30,17 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
     from logoseek.indexer.decode import Source
+    from logoseek.indexer.picture import Crop
     from logoseek.query.ensemble import Ensemble
     from logoseek.query.find.batch import Page
     from logoseek.query.find.scan import Scan
-    from logoseek.query.probe import Query
+    from logoseek.query.probe import Named, Query
     from logoseek.query.request import Request
     from logoseek.query.search import Found, Searcher
 
     Preset = str | os.PathLike | Ensemble
+
+LEARNED_COLUMNS = ("lettering/", "embedding/", "figures/")
 
 
 class Index:
@@ -99,8 +103,11 @@ class Index:
 
     # Searching
 
-    def search(self, picture: Source, k: int = 10, **options: Any) -> list[Hit]:
-        """The best k marks, best first. `options` are the fields of `logoseek.query.request.Request`."""
+    def search(self, picture: Source | None = None, k: int = 10, **options: Any) -> list[Hit]:
+        """The best k marks, best first. `options` are the fields of `logoseek.query.request.Request`.
+
+        With no picture, the query is the `name`, `describe` or `id` among them. A `where` alone lists marks.
+        """
         return self._searcher.search(picture, _request(k, options))
 
     def search_many(
@@ -110,7 +117,7 @@ class Index:
         return list(self.iter_search(pictures, k, jobs=jobs, **options))
 
     def iter_search(
-        self, pictures: Iterable[Source], k: int = 10, *, jobs: int | None = None, **options: Any
+        self, pictures: Iterable[Source | Named], k: int = 10, *, jobs: int | None = None, **options: Any
     ) -> Iterator[list[Hit] | LogoseekError]:
         """The lazy form of `search_many`. Wrong options raise at once."""
         self._searcher.find(request := _request(k, options), [])
@@ -120,7 +127,7 @@ class Index:
         """Rank, as one batch and past the cache, queries that `describe_query` made for the same preset."""
         return [found.hits for found in self._searcher.find(_request(k, options), queries)]
 
-    def submit(self, query: Query, request: Request) -> Future[Found]:
+    def submit(self, query: Query | None, request: Request) -> Future[Found]:
         """Rank a described query on another thread, in one batch with any others that wait with the same options."""
         return self._searcher.submit(query, request)
 
@@ -162,6 +169,16 @@ class Index:
 
         return compare(a, b, preset=preset, device=self._device)
 
+    def read(
+        self, picture: Source | None = None, *, id: str | None = None, crop: Crop | None = None, page: int = 0
+    ) -> Reading:
+        """The lettering and the figures of a picture, or of a stored mark. It needs the `learned` extra."""
+        from logoseek.query.clearance.reading import read
+
+        if (picture is None) == (id is None):
+            raise UsageError("give either a picture or an id")
+        return read(self.get(id).picture if picture is None else picture, crop=crop, page=page)  # type: ignore[arg-type]
+
     def filter_warnings(self, where: Where | None) -> list[str]:
         """A sentence for each value in a filter that no mark has, which names the nearest values."""
         try:
@@ -189,6 +206,7 @@ class Index:
         [added] = self._add([NewMark(picture, id, meta, page)], jobs=0)
         if added.error:
             raise added.error
+        self._stay_prepared(None)
         return added.id
 
     def add_many(self, items: Iterable[Source | NewMark], *, jobs: int | None = None) -> list[Added]:
@@ -200,6 +218,7 @@ class Index:
         yield from self._add(several(items), jobs=jobs)
         with suppress(StoreError):  # The marks are stored. A search that meets the same fault will report it.
             self._refresh(jobs)
+        self._stay_prepared(jobs)
 
     def add_records(self, records: Iterable[Record]) -> int:
         """Store marks that are already described, such as another index's `records`. Returns how many."""
@@ -207,6 +226,7 @@ class Index:
         while batch := list(islice(remaining, COMMIT_MARKS)):
             catalogue.add(batch)
             count += len(batch)
+        self._stay_prepared(None)
         return count
 
     def update(self, id: str, **details: Any) -> None:
@@ -308,6 +328,16 @@ class Index:
         """Bring the default shortlist up to date, unless features would first have to be computed."""
         if self.is_prepared():
             self._searcher.prepare(_ensemble("default"), jobs, load=False)
+
+    def _stay_prepared(self, jobs: int | None) -> None:
+        """Give new marks the learned features that the others have, so that no search has to."""
+        try:
+            if learned := [column for column in self._catalogue.columns() if column.startswith(LEARNED_COLUMNS)]:
+                from logoseek.query.presets import carrying
+
+                self._searcher.prepare(carrying(learned), jobs, load=False)
+        except LogoseekError as error:
+            logging.getLogger("logoseek").warning("The marks are stored, but not prepared as the others are: %s", error)
 
     def _workers(self, jobs: int | None) -> Callable[..., Iterator[tuple[Any, Any]]]:
         from logoseek.runtime.workers import in_order

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Verdict = Literal["match", "similar", "weak"]
@@ -55,6 +55,8 @@ class Comparison:
     query_box: Box
     mark_box: Box
     transform: tuple[float, ...]
+    grounds: Grounds | None = field(default=None, kw_only=True)
+    """None unless words or figures were compared."""
     relation: Relation | None = field(default=None, kw_only=True)
     """None from an ensemble that takes no close look."""
     differences: tuple[Difference, ...] = field(default=(), kw_only=True)
@@ -71,6 +73,7 @@ class Comparison:
             "query_box": list(self.query_box),
             "mark_box": list(self.mark_box),
             "transform": list(self.transform),
+            **({"grounds": self.grounds.to_json()} if self.grounds else {}),
         }
 
     @classmethod
@@ -85,7 +88,44 @@ class Comparison:
             ),
         }
         rebuilt |= {"copies": tuple(fields["copies"])} if "copies" in fields else {}
+        if grounds := fields.get("grounds"):
+            rebuilt["grounds"] = Grounds(**grounds | {"figures": tuple(grounds["figures"])})
         return cls(**fields | rebuilt)
+
+
+class Figure(NamedTuple):
+    """Something that a mark shows, with its code in the Vienna Classification."""
+
+    name: str
+    vienna: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a mark says and shows."""
+
+    lettering: str
+    figures: tuple[Figure, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"lettering": self.lettering, "figures": [figure._asdict() for figure in self.figures]}
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """Why a mark might be confused with the query. A score from `SIMILAR_SCORE` up is a reason to be in the list."""
+
+    look: float = 0.0
+    words: float = 0.0
+    figure: float = 0.0
+    query_words: str = ""
+    mark_words: str = ""
+    figures: tuple[str, ...] = ()
+    """The figures that both show."""
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"figures": list(self.figures)}
 
 
 @dataclass(frozen=True)

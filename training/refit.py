@@ -29,6 +29,7 @@ STEPS = {
     "trials": "trials.run",
     "judges": "fit_judges.run",
     "thresholds": "calibrate.run",
+    "figures": "fit_figures.run",
 }
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 

@@ -10,7 +10,22 @@ from typing import Annotated
 
 import typer
 
-from logoseek.cli import add, cluster, compare, demo, duplicates, evaluate, export, find, maintain, search, serve
+from logoseek.cli import (
+    add,
+    cluster,
+    compare,
+    demo,
+    duplicates,
+    evaluate,
+    export,
+    find,
+    maintain,
+    read,
+    report,
+    search,
+    serve,
+    watch,
+)
 from logoseek.cli.status import guarded
 
 YOUNG_OBJECTS = 200_000
@@ -19,6 +34,8 @@ COMMANDS: list[Callable[..., None]] = [
     add.add,
     search.search,
     find.find,
+    watch.watch,
+    read.read,
     compare.compare,
     maintain.remove,
     maintain.info,
@@ -26,6 +43,7 @@ COMMANDS: list[Callable[..., None]] = [
     maintain.prepare,
     evaluate.eval,
     duplicates.duplicates,
+    report.report,
     export.export,
     serve.serve,
     cluster.node,

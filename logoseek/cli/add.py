@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from logoseek.cli.opening import open_index
-from logoseek.cli.options import IndexPath, Jobs, Ray
+from logoseek.cli.options import Columns, Encoding, IndexPath, Jobs, Meta, Ray
 from logoseek.cli.status import finish
+from logoseek.cli.tables import paths_and_table
 from logoseek.cli.terminal import Progress, say
 from logoseek.errors import UsageError
 from logoseek.words import counted
@@ -21,14 +22,9 @@ def add(
     paths: Annotated[
         list[str] | None, typer.Argument(metavar="[PATH]...", help="Picture files, folders of them, or one table.")
     ] = None,
-    meta: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of details: CSV, TSV, JSON Lines or xlsx.")
-    ] = None,
-    column: Annotated[
-        list[str] | None,
-        typer.Option(metavar="HEADER=KIND", help="What a column holds: file, id, text, list, dmy, mdy, point, comma."),
-    ] = None,
-    encoding: Annotated[str, typer.Option(metavar="NAME", help="The table's text encoding.")] = "utf-8-sig",
+    meta: Meta = None,
+    column: Columns = None,
+    encoding: Encoding = "utf-8-sig",
     prune: Annotated[bool, typer.Option("--prune", help="Drop marks whose files have gone from the folders.")] = False,
     replace: Annotated[bool, typer.Option("--replace", help="Let the table's ids displace other marks.")] = False,
     jobs: Jobs = None,
@@ -39,22 +35,11 @@ def add(
     Running it again skips unchanged files, updates changed ones and resumes an interrupted run. Marks follow renamed
     files, and only --prune and --replace take any away. A table's row with a name and no picture is a word mark.
     """
-    from logoseek.ingest import add_files, read_table
-    from logoseek.ingest.table import is_table
+    from logoseek.ingest import add_files
 
-    paths = list(paths or ())
-    if not meta and len(paths) == 1 and is_table(paths[0]):
-        meta = Path(paths.pop())
-    if not paths and not meta:
-        raise UsageError("give picture files, folders of them, or a table")
+    paths, table = paths_and_table(paths, meta, column, encoding)
     if not paths and prune:
         raise UsageError("--prune drops the marks of files that have gone from a folder, so it needs one")
-    if any("=" not in term for term in column or ()):
-        raise UsageError("--column takes HEADER=KIND, as in --column filed=dmy")
-    if column and not meta:
-        raise UsageError("--column describes the table, so it needs --meta")
-    kinds = {header: kind for header, _, kind in (term.rpartition("=") for term in column or ())}
-    table = read_table(meta, columns=kinds, encoding=encoding) if meta else None
     if paths and not any(Path(path).exists() for path in paths):
         raise UsageError(f"{paths[0]} is missing{', so --prune refuses to drop its marks' if prune else ''}")
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from logoseek.cli.formats import grounds_words
 from logoseek.cli.opening import compile_notice
 from logoseek.cli.options import Device, Preset, Summary
 from logoseek.cli.terminal import print_columns, say
@@ -49,6 +50,7 @@ def compare(
             ("verdict", result.verdict),
             *([("relation", result.relation)] if result.relation else []),
             *(("differs in A at", ",".join(map(str, place.query_box))) for place in result.differences),
+            *([("grounds", grounds_words(result.grounds))] if result.grounds else []),
             ("pose", pose_words(result.pose)),
             ("box in A", ",".join(map(str, result.query_box))),
             ("box in B", ",".join(map(str, result.mark_box))),

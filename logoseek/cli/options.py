@@ -8,7 +8,7 @@ import typer
 IndexPath = Annotated[Path, typer.Argument(metavar="INDEX", help="The index's folder.")]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Worker processes. [default: one for each core]")]
 Preset = Annotated[
-    str, typer.Option(metavar="NAME", help="default, shape, colour, deep, cyganek, neumann, or a TOML file.")
+    str, typer.Option(metavar="NAME", help="default, clearance, deep, shape, colour, cyganek, neumann, or a TOML file.")
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to search; auto takes a GPU that works.")]
 Summary = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the answer.")]
@@ -20,3 +20,9 @@ Filter = Annotated[
     typer.Option(metavar="FIELD=VALUE", help="Only marks that pass: class=9,42 status!=dead filed>=2001-01-01."),
 ]
 CropText = Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Use this part of each query, in pixels.")]
+Meta = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of details: CSV, TSV, JSON Lines or xlsx.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(metavar="HEADER=KIND", help="What a column holds: file, id, text, list, dmy, mdy, point, comma."),
+]
+Encoding = Annotated[str, typer.Option(metavar="NAME", help="The table's text encoding.")]

@@ -5,11 +5,11 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from logoseek.cli.formats import FORMATS
+from logoseek.cli.formats import FORMATS, write_csv
 from logoseek.cli.opening import open_index
 from logoseek.cli.options import CropText, Device, Filter, IndexPath, Jobs, Preset, Ray
 from logoseek.cli.reports import write_search_report
@@ -30,7 +30,12 @@ MOST_REREAD = 3
 
 def search(
     index: IndexPath,
-    queries: Annotated[list[str], typer.Argument(metavar="QUERY", help="Picture files, or folders of them.")],
+    queries: Annotated[
+        list[str] | None, typer.Argument(metavar="[QUERY]...", help="Picture files, or folders of them.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="Words, compared by spelling and sound.")] = None,
+    describe: Annotated[str | None, typer.Option(metavar="TEXT", help="A figure, such as 'a rampant lion'.")] = None,
+    id: Annotated[str | None, typer.Option("--id", metavar="ID", help="A stored mark, left out of the hits.")] = None,
     k: Annotated[int, typer.Option("-k", min=1, metavar="N", help="Hits for each query.")] = 10,
     format: Annotated[str, typer.Option(metavar="|".join(FORMAT_NAMES), help="How to print the hits.")] = "table",
     preset: Preset = "default",
@@ -45,36 +50,45 @@ def search(
     ray: Ray = None,
     partial: Annotated[bool, typer.Option("--partial", help="Answer, and say so, while some shards are away.")] = False,
 ) -> None:
-    """Find the marks that look most like each query."""
-    from logoseek.ingest import Report, search_files
+    """Find the marks that are most like each picture, a name, a description or a stored mark.
+
+    With only --where, list the first k marks that pass.
+    """
+    from logoseek.ingest import Answer, Report, search_files
     from logoseek.where import parse_where
 
     check_format(format)
     if partial and format not in ("table", "jsonl"):
         raise UsageError("--partial needs a format that can mark an answer as partial: table or jsonl")
+    if not (queries or where or any(each is not None for each in (name, describe, id))):
+        raise UsageError("give a picture, --name, --describe, --id or --where")
+    if crop and not queries and id is None:
+        raise UsageError("--crop needs a picture")
     box = parse_crop(crop)
     conditions = parse_where(where) if where else None
     report = Report()
     with Progress() as progress, open_index(index, progress, ray=ray, device=device, cache=not no_cache) as marks:
-        answers = search_files(
-            marks,
-            queries,
-            k,
-            preset=preset,
-            where=conditions,
-            group_by=group_by,
-            fold_copies=fold_copies,
-            crop=box,
-            min_score=min_score,
-            partial=partial,
-            jobs=jobs,
-            progress=progress,
-            report=report,
-        )
-        html = functools.partial(
-            write_search_report, preset=preset, where=conditions, group_by=group_by, crop=box, min_score=min_score
-        )
-        tally = print_answers(answers if box else _hinting(answers), marks, format, conditions, html)
+        shown: dict[str, Any] = {
+            "preset": preset,
+            "where": conditions,
+            "group_by": group_by,
+            "crop": box,
+            "min_score": min_score,
+        }
+        shown |= {"name": name, "describe": describe, "id": id}
+        options: dict[str, Any] = shown | {"fold_copies": fold_copies, "partial": partial}
+        if queries:
+            answers = search_files(marks, queries, k, jobs=jobs, progress=progress, report=report, **options)
+            answers = answers if box else _hinting(answers)
+        else:
+            label = ", ".join(filter(None, (id, name, describe))) or " ".join(where or ())
+            answers = iter([Answer(label, marks.search(None, k, **options))])
+        grounds = bool(name or describe or preset == "clearance")
+        formats = FORMATS | {"csv": functools.partial(write_csv, grounds=grounds)}
+        html = functools.partial(write_search_report, **shown)
+        tally = print_answers(answers, marks, format, conditions, html, formats)
+        if not (queries or id or name or describe) and (total := marks.browse(conditions, limit=0).total) > k:
+            say(f"These are the first {k:,} of {counted(total, 'mark')}. A larger -k lists more.")
     conclude(report, tally)
 
 

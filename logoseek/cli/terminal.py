@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from logoseek.words import plain
+from logoseek.words import counted, plain
 
 BAR_AFTER_SECONDS = 0.5
 LOG_EVERY_SECONDS = 10.0
@@ -35,6 +35,7 @@ class Progress:
         self._shown_at = time.monotonic()
         self._bars: Any = None
         self._tasks: dict[str, Any] = {}
+        self._began: dict[str, tuple[float, int]] = {}
 
     def __enter__(self) -> Progress:
         return self
@@ -45,12 +46,19 @@ class Progress:
             self._bars, self._tasks = None, {}
 
     def __call__(self, what: str, done: int, total: int) -> None:
+        if what not in self._began or done < self._began[what][1]:
+            self._began[what] = time.monotonic(), done
         waited = time.monotonic() - self._shown_at
         if self._bars is not None or (waited > BAR_AFTER_SECONDS and sys.stderr.isatty()):
             self._draw(what, done, total)
         elif waited > LOG_EVERY_SECONDS and done != total:
             self._shown_at += waited
-            say(f"{what}: {done:,} of {total:,}" if total else f"{what}: {done:,}")
+            say(f"{what}: {done:,} of {total:,}{self._time_left(what, done, total)}" if total else f"{what}: {done:,}")
+
+    def _time_left(self, what: str, done: int, total: int) -> str:
+        since, then = self._began[what]
+        minutes = (time.monotonic() - since) / 60 * (total - done) / (done - then) if done > then else 0
+        return f", about {counted(round(minutes), 'minute')} left" if minutes >= 1 else ""
 
     def _draw(self, what: str, done: int, total: int) -> None:
         if self._bars is None:

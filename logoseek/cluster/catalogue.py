@@ -98,6 +98,9 @@ class ShardedCatalogue:
     def tallies(self, question: Question) -> list[Tally]:
         return [tally for [tally] in self._fleet.all("catalogue.tallies", question)]
 
+    def columns(self) -> list[str]:
+        return sorted(set().union(*self._fleet.all("catalogue.columns")))
+
     def has_columns(self, columns: Sequence[str]) -> bool:
         return all(self._fleet.all("catalogue.has_columns", columns))
 

@@ -26,7 +26,7 @@ LOOK_SECONDS = 0.5
 SILENT_SECONDS = 60.0
 WRITE_PATIENCE_SECONDS = 120.0
 NODE_SHARE = 0.001
-DIRECT_CALLS = {"nearest", "score", "survey", "searcher.stamp"}
+DIRECT_CALLS = {"nearest", "score", "survey", "weigh", "searcher.stamp", "catalogue.fields", "catalogue.has_columns"}
 """They change no mark, so one whose connection breaks is simply made again through Ray."""
 
 

@@ -8,9 +8,10 @@ that shortlist, and the sieves are then applied here to all the scores together.
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import cloudpickle
 import numpy as np
@@ -25,7 +26,7 @@ from logoseek.query.presets import PRESETS
 from logoseek.query.probe import Query, finish
 from logoseek.query.rank import cuts, merge
 from logoseek.query.request import Request
-from logoseek.query.search import Found, Searcher, as_batch, best_of_groups
+from logoseek.query.search import Found, Result, Searcher, as_batch, best_of_groups
 from logoseek.query.shortlist import shortlist
 from logoseek.results import Hit, PartialHits
 from logoseek.runtime.kernel import CPU
@@ -34,6 +35,10 @@ from logoseek.store.catalogue import Catalogue
 from logoseek.store.vectors import neighbours
 from logoseek.store.vectors.engine import Neighbours
 from logoseek.where import UnknownField, field_meant
+
+if TYPE_CHECKING:
+    from logoseek.query.clearance.brief import Brief
+    from logoseek.query.clearance.weighing import Weighed
 
 UNCOUNTED_HITS = 100
 """A search for more first asks how many marks there are, so that a huge k takes no more memory than they do."""
@@ -62,20 +67,35 @@ class ShardedSearcher(Searcher):
 
     def _find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
         finish(queries, request.ensemble)
+
+        def ranked(search: _Search) -> tuple[list[list[Hit]], str | None]:
+            return best_of_groups(search.best, queries, search.available, request), search.stamp()
+
+        (found, stamp), missing = self._on_those_present(request, ranked, survey=not queries)
+        return as_batch([PartialHits(hits, missing) for hits in found], None) if missing else as_batch(found, stamp)
+
+    def weigh(
+        self, request: Request, brief: Brief, count: int, ids: Sequence[str]
+    ) -> tuple[list[Weighed], int, tuple[str, ...]]:
+        def weighed(search: _Search) -> tuple[list[Weighed], int]:
+            return search.weigh(brief, count, ids), search.available
+
+        found, missing = self._on_those_present(request, weighed, survey=False)
+        return *found, missing
+
+    def _on_those_present(
+        self, request: Request, work: Callable[[_Search], Result], *, survey: bool
+    ) -> tuple[Result, tuple[str, ...]]:
+        """Also gives the names of the shards that a partial search had to go without."""
         places, missing = self._fleet.places, dict[str, str]()
         while True:
             present = [shard for shard, place in enumerate(places) if place.name not in missing]
             try:
-                search = _Search(self._fleet, present, request, survey=not queries)
-                found = best_of_groups(search.best, queries, search.available, request)
+                return work(_Search(self._fleet, present, request, survey=survey)), tuple(missing)
             except ShardsAway as away:
                 missing |= away.causes
                 if not request.partial or len(missing) == len(places):
                     raise ShardsAway(missing) from None
-            else:
-                if missing:
-                    return as_batch([PartialHits(hits, tuple(missing)) for hits in found], None)
-                return as_batch(found, search.stamp())
 
 
 class _Search:
@@ -102,6 +122,10 @@ class _Search:
             found.append((distances, np.where(numbers < 0, -1, numbers * len(self._fleet) + shard)))
             self._stamps[shard].add(stamp)
         return neighbours.merge(found)
+
+    def weigh(self, brief: Brief, count: int, ids: Sequence[str]) -> list[Weighed]:
+        calls = {shard: (self._packed, brief, count, ids, own) for shard, own in self._filters.items()}
+        return [mark for marks in self._fleet.each("weigh", calls).values() for mark in marks]
 
     def best(self, queries: Sequence[Query], k: int, narrow: bool) -> tuple[list[list[Hit]], np.ndarray]:
         ensemble, numbers, narrowed = self._request.ensemble, None, np.zeros(len(queries), bool)

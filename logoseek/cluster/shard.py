@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +26,10 @@ from logoseek.store.store import Store
 from logoseek.store.vectors.engine import Neighbours
 from logoseek.store.vectors.neighbours import no_neighbours
 from logoseek.where import AnyOf, Condition, UnknownField
+
+if TYPE_CHECKING:
+    from logoseek.query.clearance.brief import Brief
+    from logoseek.query.clearance.weighing import Weighed
 
 ARRIVAL = "arrival"
 """A column with each mark's place in the order of adding, over all shards. One index breaks ties in that order."""
@@ -136,6 +140,14 @@ class Shard:
                 for number in set(ranked.pairs[..., MARK].ravel().tolist()) - {-1}
             }
             return Share(snapshot.head.stamp, False, ranked, marks)
+
+    def weigh(
+        self, packed: Packed, brief: Brief, count: int, ids: Sequence[str], conditions: Conditions
+    ) -> list[Weighed]:
+        from logoseek.query.clearance.weighing import weigh
+
+        with self._view(_unpack(packed), conditions, members=brief.basis.members) as view:
+            return weigh(view, brief, count, ids, lambda number: view.snapshot.features(number).get(ARRIVAL, b""))
 
     def _count(self, ensemble: Ensemble, conditions: Conditions, among: Sequence[str] | None) -> int:
         with self._view(ensemble, conditions) as view:

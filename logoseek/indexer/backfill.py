@@ -60,6 +60,11 @@ class Backfill:
                     raise
         return snapshot
 
+    def remember(self, snapshot: Snapshot, members: Sequence[Member]) -> None:
+        """Record that an index has these features, though it has had no mark to compute them for."""
+        if self._store.writable and not snapshot.head.complete.keys() >= set(_names(members)):
+            self._commit({}, members, 0)
+
     def _save(self, members: Sequence[Member], jobs: int | None) -> None:
         """Each commit records how far it got, so a later call resumes."""
         with self._lock:

@@ -6,7 +6,8 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,6 +31,9 @@ from logoseek.store.vectors.exact import Rows
 from logoseek.store.vectors.index import VectorIndex
 from logoseek.where import Condition
 
+if TYPE_CHECKING:
+    from logoseek.query.wording.shortlist import WordShortlist
+
 REFERENCE_MARKS = 1000
 """Statistics "over the collection" are taken over at most this many of its marks."""
 
@@ -46,10 +50,21 @@ class Collection:
 
     @contextmanager
     def view(
-        self, ensemble: Ensemble, conditions: tuple[Condition, ...] = (), jobs: int | None = None
+        self,
+        ensemble: Ensemble,
+        conditions: tuple[Condition, ...] = (),
+        jobs: int | None = None,
+        members: Sequence[Member] | None = None,
     ) -> Iterator[View]:
-        with self.backfill.snapshot(ensemble.members, jobs) as snapshot:
+        """Every mark has the features of `members`, or else of the whole ensemble."""
+        with self.backfill.snapshot(ensemble.members if members is None else members, jobs) as snapshot:
             yield View(self, ensemble, snapshot, self._catalogue.selections.select(snapshot, conditions))
+
+    @cached_property
+    def words(self) -> WordShortlist:
+        from logoseek.query.wording.shortlist import WordShortlist
+
+        return WordShortlist(self.store, self.progress)
 
     def vectors(self, shortlist: Shortlist) -> VectorIndex:
         key = " ".join((shortlist.key, *(member.column for member in shortlist.members)))
@@ -120,11 +135,14 @@ class View:
     def prepare(self, device: Device) -> None:
         """Bring the FAISS files up to date, and put on the device what a search will want there."""
         for shortlist in self.ensemble.shortlists:
-            rows = partial(self._rows, shortlist)
-            self.collection.vectors(shortlist).refresh(self.snapshot, self.selection.live, rows, eager=True)
+            self.refresh(shortlist)
             if device is not CPU and self.selection.count:
                 self.nearest(device, shortlist, np.zeros((1, shortlist.dims), np.float32), 1)
         self._resident(device)
+
+    def refresh(self, shortlist: Shortlist) -> None:
+        rows = partial(self._rows, shortlist)
+        self.collection.vectors(shortlist).refresh(self.snapshot, self.selection.live, rows, eager=True)
 
     def _resident(self, device: Device) -> Table | None:
         if device is CPU:

@@ -45,6 +45,10 @@ def compare(
 
     found = devices.on_device(device if plan_of(ensemble).has_kernels else "cpu", ranked)
     [[hit]] = make_hits(found, ensemble, lambda _: ("", {}))
+    if ensemble.carried:
+        from logoseek.query.clearance.search import pair_on_grounds
+
+        hit = pair_on_grounds(hit, queries[0], Table.of(columns, [mark]), ensemble)
     return Comparison(**{field.name: getattr(hit, field.name) for field in fields(Comparison)})
 
 

@@ -112,6 +112,8 @@ class Ensemble:
     similar_at: float = SIMILAR_SCORE
     match_at: float = MATCH_SCORE
     """The fused scores at which the verdicts begin. Scores are stretched so that these land on the common scale."""
+    carried: tuple[Member, ...] = ()
+    """Members that are described and stored, but not ranked by. With any, a search is made on grounds."""
 
     def __post_init__(self) -> None:
         if not self.stages:
@@ -127,7 +129,13 @@ class Ensemble:
     def members(self) -> tuple[Member, ...]:
         """One member for each column of features that the ensemble reads."""
         groups: list[Shortlist | Stage] = [*self.shortlists, *self.stages]
-        return tuple({member.column: member for group in groups for member in group.members}.values())
+        every = (*(member for group in groups for member in group.members), *self.carried)
+        return tuple({member.column: member for member in every}.values())
+
+    @cached_property
+    def bare(self) -> Ensemble:
+        """The same, with nothing carried."""
+        return replace(self, carried=()) if self.carried else self
 
     @property
     def columns(self) -> list[Column]:

@@ -5,15 +5,19 @@ from __future__ import annotations
 import json
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from logoseek.errors import UsageError
 from logoseek.indexer import ami, colour, network, phase, wavelet
-from logoseek.indexer.embedding import DEFAULT_MODEL, Embedding
+from logoseek.indexer.embedding import Embedding
+from logoseek.indexer.figures import Figures
 from logoseek.indexer.layout import Layout
+from logoseek.indexer.lettering import Lettering
 from logoseek.indexer.member import Member
+from logoseek.indexer.models import DEFAULT_MODEL
 from logoseek.indexer.pixels import Pixels
 from logoseek.query import hausdorff, negative
 from logoseek.query.detail import Detail
@@ -79,16 +83,45 @@ DEEP_MARGINS = (2.5, 3.7)
 """The log odds by which `similar` and `match` begin later, since the embedding adds about that to a wrong mark."""
 
 
+def _model(model: str | os.PathLike | None) -> str:
+    return os.fspath(model or os.environ.get(MODEL_VARIABLE) or DEFAULT_MODEL)
+
+
 def deep(model: str | os.PathLike | None = None) -> Ensemble:
     """The default preset with a pretrained embedding: `model`, or else $LOGOSEEK_MODEL, or else SigLIP."""
-    return _deep(Embedding(model=os.fspath(model or os.environ.get(MODEL_VARIABLE) or DEFAULT_MODEL)))
+    return _deep(Embedding(model=_model(model)))
 
 
 @cache
 def _deep(embedding: Embedding) -> Ensemble:
     stages = [replace(s, judge=s.judge and replace(s.judge, advisers=(embedding,))) for s in DEFAULT.stages]
     shortlists = [SHORTLISTS[0], Shortlist({embedding: 1}, size=DEEP_SHORTLIST), SHORTLISTS[1]]
-    return Ensemble("deep", stages, shortlists, *map(_raised, FITTED["default"], DEEP_MARGINS))
+    similar_at, match_at = map(_raised, FITTED["default"], DEEP_MARGINS)
+    return Ensemble("deep", stages, shortlists, similar_at, match_at)
+
+
+def clearance(model: str | os.PathLike | None = None) -> Ensemble:
+    """The default preset's look, with the lettering and the figures. `model` may be a folder with a copy of SigLIP."""
+    return _clearance(Embedding(model=_model(model)))
+
+
+@cache
+def _clearance(embedding: Embedding) -> Ensemble:
+    return replace(DEFAULT, name="clearance", carried=(Lettering(), embedding, Figures(model=embedding.model)))
+
+
+def carrying(columns: Sequence[str]) -> Ensemble:
+    """The default preset, with those of the clearance preset's members whose columns are among these."""
+    return _carrying(tuple(member for member in clearance().carried if member.column in columns))
+
+
+@cache
+def _carrying(members: tuple[Member, ...]) -> Ensemble:
+    return replace(DEFAULT, carried=members)
+
+
+LEARNED = {"deep": deep, "clearance": clearance}
+"""The presets that need the `learned` extra."""
 
 
 def _raised(score: float, log_odds: float) -> float:
@@ -99,13 +132,14 @@ def resolve(preset: str | os.PathLike | Ensemble) -> Ensemble:
     """The ensemble with this name, or in this TOML file."""
     if isinstance(preset, Ensemble):
         return preset
-    if preset == "deep":
-        return deep()
+    if preset in LEARNED:
+        return LEARNED[str(preset)]()
     if preset in PRESETS:
         return PRESETS[str(preset)]
     if Path(preset).suffix.lower() == ".toml":
         return read_ensemble(Path(preset))
-    raise UsageError(f"there is no preset {str(preset)!r}; there are {', '.join(PRESETS)}, deep, or give a .toml file")
+    names = ", ".join([*PRESETS, *LEARNED])
+    raise UsageError(f"there is no preset {str(preset)!r}; there are {names}, or give a .toml file")
 
 
 def single(name: str) -> Ensemble:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,23 @@ class Query:
     """For each shortlist's key, the vectors to look up."""
     waiting: dict[str, list[Part]]
     """What heavy members have yet to describe."""
+    name: str | None = None
+    """The mark's own name, where a table gives one."""
+
+    @classmethod
+    def of_words(cls, name: str | None) -> Query:
+        return cls(np.zeros((0, 4), np.float32), {}, {}, {}, name)
+
+    @property
+    def has_picture(self) -> bool:
+        return len(self.boxes) > 0
+
+
+class Named(NamedTuple):
+    """A query in a batch that has a name of its own. A word mark has no picture."""
+
+    picture: Any
+    name: str | None
 
 
 def read_query(ensemble: Ensemble, crop: Crop | None, source: Any, threads: int = 1) -> Query:

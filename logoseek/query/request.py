@@ -13,6 +13,7 @@ from numbers import Integral, Real
 from logoseek import __version__
 from logoseek.errors import UsageError
 from logoseek.indexer.picture import Crop
+from logoseek.names import LONGEST_NAME
 from logoseek.query.ensemble import Ensemble
 from logoseek.query.presets import resolve
 from logoseek.where import Condition, Where, conditions
@@ -34,6 +35,12 @@ class Request:
     """Let a sharded index answer, with `PartialHits`, while some shards are away."""
     fold_copies: bool = False
     """Keep only the best hit among copies of one mark, and list the rest in its `copies`."""
+    name: str | None = None
+    """Words to compare by spelling and sound, in place of any that the picture shows."""
+    describe: str | None = None
+    """A figure, such as "a rampant lion", in place of any that the picture shows."""
+    id: str | None = None
+    """A stored mark to leave out. With no picture, it is the query."""
 
     ensemble: Ensemble = field(init=False)
     conditions: tuple[Condition, ...] = field(init=False)
@@ -45,6 +52,9 @@ class Request:
             raise UsageError(f"the minimum score must lie between 0 and 1, unlike {self.min_score!r}")
         if self.group_by is not None and not isinstance(self.group_by, str):
             raise UsageError("group_by takes the name of one field")
+        self.name, self.describe = _words("name", self.name), _words("describe", self.describe)
+        if self.id is not None and not isinstance(self.id, str):
+            raise UsageError(f"an id is text, unlike {self.id!r}")
         ids = None if self.among is None else tuple(self.among)
         if isinstance(self.among, str) or not all(isinstance(id, str) for id in ids or ()):
             raise UsageError("among takes a list of ids")
@@ -61,4 +71,15 @@ class Request:
     def key(self) -> bytes:
         """The same for requests that give a described query the same hits."""
         options = (self.k, self.ensemble.key, self.conditions, self.min_score, self.group_by, self.among, self.partial)
-        return hashlib.sha256(ascii((__version__, options, bool(self.fold_copies))).encode()).digest()
+        more = (bool(self.fold_copies), self.name, self.describe, self.id)
+        return hashlib.sha256(ascii((__version__, options, more)).encode()).digest()
+
+
+def _words(option: str, text: object) -> str | None:
+    if text is None:
+        return None
+    if not isinstance(text, str) or len(text) > LONGEST_NAME:
+        raise UsageError(f"{option} takes text of at most {LONGEST_NAME} characters")
+    if not any(map(str.isalnum, text)):
+        raise UsageError(f"{option} needs a letter or a digit, and {text!r} has none")
+    return " ".join(text.split())

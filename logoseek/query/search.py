@@ -7,21 +7,24 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from logoseek.errors import LogoseekError
 from logoseek.indexer.describe import warm
 from logoseek.indexer.picture import sendable
+from logoseek.names import name_fields
 from logoseek.query.cache import Entry
 from logoseek.query.collection import Collection, View
 from logoseek.query.ensemble import Ensemble
 from logoseek.query.folding import folded
 from logoseek.query.hits import make_hits
+from logoseek.query.pictureless import listed, stored_query
 from logoseek.query.plan import plan_of
-from logoseek.query.probe import Query, finish, read_query
+from logoseek.query.probe import Named, Query, finish, read_query
 from logoseek.query.rank import Ranked, Ranker, cuts, merge, rank
 from logoseek.query.request import Request
 from logoseek.query.shortlist import shortlist
@@ -37,6 +40,10 @@ from logoseek.store.fields import group_of
 from logoseek.store.selection import require_field
 from logoseek.store.vectors.engine import Neighbours
 from logoseek.store.vectors.neighbours import no_neighbours
+
+if TYPE_CHECKING:
+    from logoseek.query.clearance.brief import Brief
+    from logoseek.query.clearance.weighing import Weighed
 
 Result = TypeVar("Result")
 Best = Callable[[Sequence[Query], int, bool], tuple[list[list[Hit]], np.ndarray]]
@@ -65,31 +72,38 @@ class Searcher(ABC):
     """All of a search that is the same wherever the marks are."""
 
     def __init__(self, catalogue: Catalogue, cache: ResultCache | None, mode: str) -> None:
-        self._catalogue, self._cache, self._mode = catalogue, cache, mode
+        self.catalogue, self._cache, self._mode = catalogue, cache, mode
         threads = min(cores(), RANKING_THREADS)
         self._batcher = Batcher(threads=threads, largest=LARGEST_BATCH, worth_a_thread=WORTH_A_THREAD)
 
     def search(self, picture: Any, request: Request) -> list[Hit]:
+        if picture is None:
+            return self.find(request, [None])[0].hits
         entry, hits = self._look_up(source := sendable(picture), request)
         if hits is not None:
             return hits
         [found] = self.find(request, [read_query(request.ensemble, request.crop, source, cores())])
         return _remember(entry, found)
 
-    def submit(self, query: Query, request: Request) -> Future[Found]:
+    def submit(self, query: Query | None, request: Request) -> Future[Found]:
         """Rank a query in a batch with any others that are waiting and have the same options."""
         return self._batcher.submit(request.key, partial(self.find, request), query)
 
     def iter_search(self, pictures: Iterable[Any], request: Request, jobs: int | None) -> Iterator[Any]:
         """Workers describe while threads rank. Each picture's hits or error come in order."""
 
-        def tasks() -> Iterator[tuple[tuple[Entry | None, Any], Any]]:
-            for picture in pictures:
+        def tasks() -> Iterator[tuple[tuple[Entry | None, Any, str | None], Any]]:
+            for item in pictures:
+                picture, name = item if isinstance(item, Named) else (item, None)
                 try:
-                    entry, hits = self._look_up(source := sendable(picture), request)
-                    yield (entry, hits), source if hits is None else None
+                    if picture is None and name:
+                        yield (None, Query.of_words(name), name), None
+                        continue
+                    source = sendable(picture)
+                    entry, hits = (None, None) if name else self._look_up(source, request)
+                    yield (entry, hits, name), source if hits is None else None
                 except LogoseekError as error:
-                    yield (None, error), None
+                    yield (None, error, None), None
 
         def answer(entry: Entry | None, outcome: Any) -> Any:
             return _remember(entry, outcome.result()) if isinstance(outcome, Future) else outcome
@@ -97,10 +111,12 @@ class Searcher(ABC):
         describe = partial(read_query, request.ensemble, request.crop)
         pending: deque[tuple[Entry | None, Any]] = deque()
         try:
-            for (entry, known), query in in_order(
+            for (entry, known, name), described in in_order(
                 describe, tasks(), jobs=jobs, warm=partial(warm, request.ensemble.members)
             ):
-                pending.append((entry, self.submit(query, request) if isinstance(query, Query) else query or known))
+                if isinstance(outcome := described or known, Query):
+                    outcome = self.submit(replace(outcome, name=name), request)
+                pending.append((entry, outcome))
                 while pending and (len(pending) > QUERIES_AHEAD or not _is_running(pending[0][1])):
                     yield answer(*pending.popleft())
             while pending:
@@ -114,17 +130,36 @@ class Searcher(ABC):
         stamp = entry and self.stamp()
         return entry, entry.get(stamp) if entry and stamp else None
 
-    def find(self, request: Request, queries: Sequence[Query]) -> list[Found]:
-        """Rank one batch. With no queries, it still raises what would fail them all, and computes missing features."""
+    def find(self, request: Request, given: Sequence[Query | None]) -> list[Found]:
+        """Rank one batch. With no queries, it still raises what would fail them all, and computes missing features.
+
+        A query of None stands for what the request itself gives: a stored mark, words, or only a filter.
+        """
+        if None in given and not (request.id or request.name or request.describe):
+            return as_batch([listed(self.catalogue, request)] * len(given), None)
+        queries = [query or stored_query(self.catalogue, request) for query in given]
         if not (request.fold_copies and queries):
-            return self._find(request, queries)
+            return self._rank(request, queries)
         fold = partial(
-            folded, lambda asked, query: self._find(asked, [query])[0].hits, lambda id: self._catalogue.get(id).picture
+            folded, lambda asked, query: self._rank(asked, [query])[0].hits, lambda id: self.catalogue.get(id).picture
         )
         return as_batch([fold(request, query) for query in queries], None)
 
+    def _rank(self, request: Request, queries: Sequence[Query]) -> list[Found]:
+        if request.name or request.describe or request.ensemble.carried or any(query.name for query in queries):
+            from logoseek.query.clearance.search import search_on_grounds
+
+            return search_on_grounds(self, request, queries)
+        return self._find(request, queries)
+
     @abstractmethod
     def _find(self, request: Request, queries: Sequence[Query]) -> list[Found]: ...
+
+    @abstractmethod
+    def weigh(
+        self, request: Request, brief: Brief, count: int, ids: Sequence[str]
+    ) -> tuple[list[Weighed], int, tuple[str, ...]]:
+        """As `clearance.weighing.weigh`; then how many marks could be hits, and the names of any missing shards."""
 
     @abstractmethod
     def nearest(self, request: Request, probes: np.ndarray, k: int) -> Neighbours:
@@ -179,6 +214,16 @@ class LocalSearcher(Searcher):
             distances, numbers = self.on_device(request.ensemble, lambda device: device.download(*look_up(device)))
             return distances, numbers
 
+    def weigh(
+        self, request: Request, brief: Brief, count: int, ids: Sequence[str]
+    ) -> tuple[list[Weighed], int, tuple[str, ...]]:
+        from logoseek.query.clearance.weighing import weigh
+
+        with self.collection.view(request.ensemble, request.conditions, members=brief.basis.members) as view:
+            if request.group_by is not None:
+                require_field(view.snapshot, request.group_by)
+            return weigh(view, brief, count, ids), view.selection.count, ()
+
     def on_device(self, ensemble: Ensemble, work: Callable[[Device], Result]) -> Result:
         def noting(device: Device) -> Result:
             if device is not CPU:
@@ -195,7 +240,12 @@ class LocalSearcher(Searcher):
 
     def prepare(self, ensemble: Ensemble, jobs: int | None, *, load: bool) -> None:
         with self.collection.view(ensemble, jobs=jobs) as view:
+            self.collection.backfill.remember(view.snapshot, ensemble.members)
             view.prepare(CPU)
+            if ensemble.carried or name_fields(view.snapshot.field_names()):
+                from logoseek.query.clearance.weighing import prepare
+
+                prepare(view)
             if load:
                 self.on_device(ensemble, view.prepare)
 
@@ -247,11 +297,13 @@ def best_of_groups(best: Best, queries: Sequence[Query], available: int, request
     """Each query's answer. `best` is asked for more marks until the groups are enough."""
     found: list[list[Hit]] = [[] for _ in queries]
     unsettled = list(range(len(queries))) if available else []
-    wanted = request.k if request.group_by is None else request.k * GROUP_WIDENING
+    wanted = (request.k if request.group_by is None else request.k * GROUP_WIDENING) + (request.id is not None)
     while unsettled:
         wanted, short = min(wanted, available), []
         for place, ranking in zip(
-            unsettled, _narrow_first(best, [queries[place] for place in unsettled], wanted), strict=True
+            unsettled,
+            _narrow_first(best, [queries[place] for place in unsettled], wanted, request.id is None),
+            strict=True,
         ):
             found[place] = _first_of_groups(ranking, request)
             more = len(ranking) == wanted < available and ranking[-1].score >= request.min_score
@@ -261,9 +313,9 @@ def best_of_groups(best: Best, queries: Sequence[Query], available: int, request
     return found
 
 
-def _narrow_first(best: Best, queries: Sequence[Query], k: int) -> list[list[Hit]]:
+def _narrow_first(best: Best, queries: Sequence[Query], k: int, narrow: bool) -> list[list[Hit]]:
     """A query whose narrowed shortlist held no match is searched again in full."""
-    hits, narrowed = best(queries, k, True)
+    hits, narrowed = best(queries, k, narrow)
     if again := [n for n in np.flatnonzero(narrowed).tolist() if not (hits[n] and hits[n][0].verdict == "match")]:
         for n, own in zip(again, best([queries[n] for n in again], k, False)[0], strict=True):
             hits[n] = own
@@ -277,6 +329,8 @@ def _first_of_groups(ranking: list[Hit], request: Request) -> list[Hit]:
     for hit in ranking:
         if len(hits) == request.k or hit.score < request.min_score:
             break
+        if hit.id == request.id:
+            continue
         if request.group_by is not None and (group := group_of(hit.meta, request.group_by)):
             if group in groups:
                 continue

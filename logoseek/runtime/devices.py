@@ -65,15 +65,21 @@ def describe(name: str) -> dict[str, Any]:
     return {"device": device.name, **about}
 
 
-@cache
-def _start_gpu() -> Device | str:
-    """The GPU, or why there is none."""
+def why_no_driver() -> str | None:
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return HIDDEN
     try:
         CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:
         return NO_DRIVER
+    return None
+
+
+@cache
+def _start_gpu() -> Device | str:
+    """The GPU, or why there is none."""
+    if cause := why_no_driver():
+        return cause
     try:
         from logoseek.runtime.cuda import Cuda
 

@@ -105,6 +105,11 @@ class Catalogue:
         with self.store.read() as snapshot:
             return [self._facets.tally(snapshot, question)]
 
+    def columns(self) -> list[str]:
+        """The columns of features that some marks have."""
+        with self.store.read() as snapshot:
+            return sorted(snapshot.head.complete)
+
     def has_columns(self, columns: Sequence[str]) -> bool:
         """Whether every mark has these columns of features."""
         with self.store.read() as snapshot:

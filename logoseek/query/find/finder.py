@@ -33,7 +33,11 @@ def find_request(options: dict[str, Any]) -> Request:
     if unknown := [name for name in options if name not in OPTIONS]:
         raise UsageError(f"a find has no option {unknown[0]!r}; it has {', '.join(OPTIONS)}")
     options = {"min_score": MATCH_SCORE} | options
-    return Request(**options)
+    if (request := Request(**options)).ensemble.carried:
+        raise UsageError(
+            f"the preset {request.ensemble.name!r} compares whole marks, so it is for a search and not a find"
+        )
+    return request
 
 
 def find_in(searcher: Searcher, scan: Scan, request: Request) -> list[Hit]:
