@@ -51,7 +51,9 @@ def duplicates(
             for group in groups:
                 print(json.dumps(group.to_json()))
         elif format == "html":
-            write_html(duplicates_report(marks, groups, {"Least score": min_score, "Joined": families and "families"}))
+            sought = "Copies, variants and related marks" if families else "Copies, turned or not" if thorough else None
+            scope = {"Looked for": sought or "Upright copies", "Lowest score accepted": min_score}
+            write_html(duplicates_report(marks, groups, scope))
         elif format == "csv":
             _write_csv(groups, sorted(marks.fields()))
         else:

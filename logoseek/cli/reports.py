@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,11 +35,22 @@ def write_search_report(
     crop: Crop | None,
     min_score: float,
     warnings: list[str],
+    *,
+    name: str | None = None,
+    describe: str | None = None,
+    id: str | None = None,
 ) -> None:
+    """An answer with no path is to a search by `name`, by `describe` or with the stored mark `id`."""
     from logoseek.report import search_report, search_settings
+    from logoseek.report.finding import asked, of_stored
 
-    settings = search_settings(Path(preset).name, where, group_by, crop, min_score) | {"Warning": warnings}
-    write_html(search_report(index, (_finding(answer, crop) for answer in answers), settings))
+    def finding(answer: Answer) -> Finding:
+        found = finding_of(answer, crop)
+        found = found if id is None or answer.path or answer.error else of_stored(index, id, answer.hits)
+        return replace(found, meta={**found.meta, **asked(name, describe)})
+
+    settings = search_settings(Path(preset).name, where, group_by, crop, min_score, index=index)
+    write_html(search_report(index, map(finding, answers), settings | {"Warning": warnings}))
 
 
 def write_find_report(
@@ -52,19 +64,22 @@ def write_find_report(
 ) -> None:
     from logoseek.report import find_report, search_settings
 
-    settings = search_settings(Path(preset).name, where, None, crop, min_score) | {"Warning": warnings}
-    write_html(find_report(index, (_finding(answer, crop, whole=True) for answer in answers), settings))
+    settings = search_settings(Path(preset).name, where, None, crop, min_score, index=index) | {"Warning": warnings}
+    write_html(find_report(index, (finding_of(answer, crop, whole=True) for answer in answers), settings))
 
 
-def _finding(answer: Answer, crop: Crop | None, *, whole: bool = False) -> Finding:
+def finding_of(answer: Answer, crop: Crop | None, *, whole: bool = False) -> Finding:
     from logoseek.indexer.picture import Picture
     from logoseek.query.find.scan import read_whole
     from logoseek.report import Finding
+    from logoseek.report.places import sharp
 
     if answer.error is not None or answer.path is None:
-        return Finding(answer.query, None, error=answer.error)
+        return Finding(answer.query, None, answer.hits, answer.error)
     try:
-        read = read_whole if whole else Picture.read
-        return Finding(answer.query, read(answer.path, crop=crop, page=answer.page), answer.hits)
+        if whole:
+            return Finding(answer.query, read_whole(answer.path, crop, answer.page), answer.hits)
+        picture = Picture.read(answer.path, crop=crop, page=answer.page)
+        return Finding(answer.query, picture, answer.hits, sharp=sharp(answer.path, picture, answer.page))
     except PictureError:
         return Finding(answer.query, None, answer.hits)  # The file has changed since it was searched.

@@ -1,138 +1,124 @@
-"""One self-contained HTML file of queries, hits and evidence. It is produced piece by piece, so it may be long."""
+"""Reports, each one self-contained HTML file. They are produced piece by piece, so they may be long."""
 
 from __future__ import annotations
 
+import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from functools import cache
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-import jinja2
 from markupsafe import Markup
 
-from logoseek import __version__
-from logoseek.errors import UnknownMark
-from logoseek.indexer.picture import MARGIN, Picture
-from logoseek.report.images import data_uri
-from logoseek.report.overlay import overlay
-from logoseek.report.places import close_up, overview
-from logoseek.results import MATCH_SCORE, SIMILAR_SCORE, Box, Hit
-from logoseek.where import Where
-from logoseek.words import counted, file_words, plain, pose_words
+from logoseek.report import places
+from logoseek.report.finding import Cover, Finding
+from logoseek.report.labels import without_folders
+from logoseek.report.templates import template
+from logoseek.report.wording import grounds_of, is_aligned
+from logoseek.results import Hit
 
 if TYPE_CHECKING:
     from logoseek.duplicates import Group
     from logoseek.index import Index
 
-WHOLE_SHARE = 0.8
-"""A matched part that takes less of its picture than this is framed."""
+Settings = Mapping[str, Any] | None
+"""Listed as the scope, except for those that are empty. A `Warning` is set apart."""
 
-
-@dataclass(frozen=True)
-class Finding:
-    """A query and its hits, or the error that it met."""
-
-    name: str
-    picture: Picture | None
-    hits: Sequence[Hit] = ()
-    error: str | None = None
-    meta: Mapping[str, Any] = field(default_factory=dict)
-    group: Group | None = None
+HELD_BYTES = 16 << 20
+PIECE = 1 << 16
 
 
 def search_report(
-    index: Index, findings: Iterable[Finding], settings: Mapping[str, Any] | None = None
+    index: Index, findings: Iterable[Finding], settings: Settings = None, cover: Cover | None = None
 ) -> Iterator[str]:
-    """The report's text, in pieces. `settings` are listed under the title, except for those that are empty."""
-    return _render(index, findings, settings or {}, title="Logo search report", subject="Query", nothing="No queries.")
+    """The report's text, in pieces."""
+    return _findings_report(index, findings, _context(index, settings, cover, "Trademark search report"), whole=False)
 
 
-def find_report(index: Index, findings: Iterable[Finding], settings: Mapping[str, Any] | None = None) -> Iterator[str]:
+def find_report(
+    index: Index, findings: Iterable[Finding], settings: Settings = None, cover: Cover | None = None
+) -> Iterator[str]:
     """As `search_report`, for whole pictures from `read_whole`, each of which is shown with its boxes."""
-    words = {"title": "Marks found", "subject": "Picture", "nothing": "No pictures."}
-    return _render(index, findings, settings or {}, whole=True, **words)
+    return _findings_report(index, findings, _context(index, settings, cover, "Marks found"), whole=True)
 
 
 def duplicates_report(
-    index: Index, groups: Iterable[Group], settings: Mapping[str, Any] | None = None
+    index: Index, groups: Iterable[Group], settings: Settings = None, cover: Cover | None = None
 ) -> Iterator[str]:
-    findings = (
-        Finding(group.id, _stored(index, group.id), group.copies, meta=group.meta, group=group) for group in groups
+    """Ids are shown in full, since a folder may be all that tells two copies apart."""
+    groups = list(groups)
+    spare = [(group, file) for group in groups for file in group.files if file.id != group.keep]
+    copies = [file for group, file in spare if is_copies(group)]
+    return template("duplicates.html").generate(
+        _context(index, settings, cover, "Duplicate marks"),
+        groups=groups,
+        is_copies=is_copies,
+        copies=len(copies),
+        related=len(spare) - len(copies),
+        spare_bytes=sum(file.bytes or 0 for file in copies),
     )
-    words = {"title": "Duplicate marks", "subject": "First mark", "nothing": "No duplicates were found."}
-    return _render(index, findings, settings or {}, **words)
 
 
-def search_settings(
-    preset: str, where: Where | None, group_by: str | None, crop: Sequence[int] | None, min_score: float
+def is_copies(group: Group) -> bool:
+    """Whether all of a group is one artwork, unlike a family."""
+    return all(hit.relation == "copy" for hit in group.copies)
+
+
+def watch_report(
+    index: Index,
+    groups: Sequence[tuple[str, Sequence[Finding]]],
+    settings: Settings = None,
+    cover: Cover | None = None,
+) -> Iterator[str]:
+    """For each watched mark's id, its alerts: a finding for each filing, with its one hit on that mark."""
+    groups = [(id, alerts) for id, alerts in groups if alerts]
+    alerts = [alert for _, each in groups for alert in each]
+    return template("watch.html").generate(
+        _context(index, settings, cover, "Trademark watch report", "Marks watched"),
+        groups=groups,
+        verdicts=[alert.hits[0].verdict for alert in alerts],
+        filings=len({alert.name for alert in alerts}),
+        terms={term for alert in alerts for term in _terms(alert.hits[0])} - {"overlay"},
+    )
+
+
+def _context(
+    index: Index, settings: Settings, cover: Cover | None, title: str, marks: str = "Marks in the index"
 ) -> dict[str, Any]:
-    """A search's options, as a report lists them."""
+    cover, today = cover or Cover(), date.today()
+    scope = {name: value for name, value in {marks: f"{len(index):,}", **(settings or {})}.items() if value}
+    warnings = scope.pop("Warning", [])
     return {
-        "Preset": preset,
-        "Filter": [term for name, wanted in (where or {}).items() for term in _terms(name, wanted)],
-        "Best for each": group_by,
-        "Crop": crop and ", ".join(map(str, crop)),
-        "Least score": min_score,
+        "cover": replace(cover, title=cover.title or title),
+        "today": f"{today.day} {today:%B %Y}",
+        "scope": scope,
+        "warnings": [warnings] if isinstance(warnings, str) else warnings,
+        "shown": (lambda value: value) if cover.technical else without_folders,
+        "stored": partial(places.stored, index),
     }
 
 
-def _terms(field: str, wanted: Any, test: str = "is") -> Iterator[str]:
-    if not isinstance(wanted, Mapping):
-        yield f"{field} {test} " + " or ".join(map(str, wanted if isinstance(wanted, list) else [wanted]))
-        return
-    for operator, operand in wanted.items():
-        for each in operand if operator == "all" and isinstance(operand, list) else [operand]:
-            yield from _terms(field, each, {"all": "is", "not": "is not"}.get(operator) or operator)
+def _findings_report(index: Index, findings: Iterable[Finding], context: dict[str, Any], whole: bool) -> Iterator[str]:
+    """The summary comes first but is known last, so the sections wait in a file, and only a line of each is kept."""
+    first = list(islice(remaining := iter(findings), 2))
+    context |= {"whole": whole, "only": first[0] if len(first) == 1 else None}
+    lines: list[tuple[Finding, Counter[str]]] = []
+    terms: set[str] = set()
+    with tempfile.SpooledTemporaryFile(HELD_BYTES, "w+", encoding="utf-8") as sections:
+        for number, finding in enumerate(chain(first, remaining), 1):
+            sections.write(template("finding.html").render(context, finding=finding, number=number))
+            line = Finding(finding.name, None, finding.hits[:1], finding.error)
+            lines.append((line, Counter(hit.verdict for hit in finding.hits)))
+            terms.update(*map(_terms, finding.hits))
+        sections.seek(0)
+        pieces = map(Markup, iter(partial(sections.read, PIECE), ""))
+        yield from template("search.html").generate(context, lines=lines, terms=terms, sections=pieces)
 
 
-def _render(index: Index, findings: Iterable[Finding], settings: Mapping[str, Any], **words: Any) -> Iterator[str]:
-    facts = {"Made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC", "Marks in the index": f"{len(index):,}", **settings}
-    return _template().generate(
-        findings=findings,
-        facts={name: value for name, value in facts.items() if value},
-        stored=lambda id: _stored(index, id),
-        **words,
-    )
-
-
-def _stored(index: Index, id: str) -> Picture | None:
-    try:
-        return Picture.from_bytes(index.get(id).picture)
-    except UnknownMark:
-        return None
-
-
-def _frame(picture: Picture, box: Box) -> tuple[float, ...] | None:
-    """The box in the working picture's pixels, unless it is about all of the mark."""
-    frame, (rows, columns, _) = _placed(picture, box), picture.rgb.shape
-    whole = frame[2] >= WHOLE_SHARE * (columns - 2 * MARGIN) and frame[3] >= WHOLE_SHARE * (rows - 2 * MARGIN)
-    return None if whole else frame
-
-
-def _placed(picture: Picture, box: Box) -> tuple[float, ...]:
-    x, y, width, height = picture.region
-    across, down = picture.rgb.shape[1] / width, picture.rgb.shape[0] / height
-    return tuple(round(n, 1) for n in ((box.x - x) * across, (box.y - y) * down, box.width * across, box.height * down))
-
-
-@cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("logoseek.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: value if isinstance(value, Markup) else plain(value),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "data_uri": data_uri,
-        "pose_words": pose_words,
-        "counted": counted,
-        "file_words": file_words,
-    }
-    environment.globals |= {"overlay": overlay, "frame": _frame, "placed": _placed, "version": __version__}
-    environment.globals |= {"whole": False, "overview": overview, "close_up": close_up}
-    environment.globals |= {"match_score": MATCH_SCORE, "similar_score": SIMILAR_SCORE}
-    return environment.get_template("report.html")
+def _terms(hit: Hit) -> set[str]:
+    """What a report that holds this hit must explain."""
+    needed = {"relation": hit.relation not in (None, "other"), "grounds": grounds_of(hit), "overlay": is_aligned(hit)}
+    return {term for term, is_needed in needed.items() if is_needed}

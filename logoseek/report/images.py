@@ -1,4 +1,4 @@
-"""Pixels as PNG files and data URIs."""
+"""Pixels as picture files and data URIs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ import io
 import numpy as np
 from PIL import Image
 
+JPEG_QUALITY = 88
+FEW_COLOURS = 2048
+
 
 def png(pixels: np.ndarray, *, palette: bool = False) -> bytes:
     """With `palette`, a drawing of few colours takes a third of the room."""
@@ -16,5 +19,15 @@ def png(pixels: np.ndarray, *, palette: bool = False) -> bytes:
     return file.getvalue()
 
 
+def jpeg(rgb: np.ndarray) -> bytes:
+    Image.fromarray(rgb).save(file := io.BytesIO(), "JPEG", quality=JPEG_QUALITY)
+    return file.getvalue()
+
+
 def data_uri(file: bytes, kind: str = "png") -> str:
     return f"data:image/{kind};base64," + base64.b64encode(file).decode()
+
+
+def embedded(rgb: np.ndarray) -> str:
+    """A data URI: a PNG of a drawing, or a JPEG of a photograph or a scan."""
+    return data_uri(png(rgb)) if Image.fromarray(rgb).getcolors(FEW_COLOURS) else data_uri(jpeg(rgb), "jpeg")

@@ -9,7 +9,7 @@ import numpy as np
 
 from logoseek.indexer.ground import border_ground, contrast, full_strength
 from logoseek.indexer.picture import FLAT_TOLERANCE, Picture
-from logoseek.report.images import png
+from logoseek.report.images import data_uri, png
 from logoseek.results import Comparison
 
 SIDE = 480
@@ -22,8 +22,9 @@ HEADINGS = 8
 EDGE_LEVELS = (24, 60)
 FILL = 0.16
 
-# Orange and blue stay apart for colour-blind readers, and from the shared colour in a grey print.
-SHARED, QUERY_ONLY, MARK_ONLY = (31, 41, 55), (234, 108, 0), (37, 122, 235)
+# Orange and blue stay apart for colour-blind readers. In a grey print the lines are black, dotted and pale.
+SHARED, QUERY_ONLY, MARK_ONLY = (17, 24, 39), (217, 84, 0), (90, 162, 250)
+DOT_RADIUS, DOT_GAP = 4, 13
 DIFFERENCE = (220, 20, 60)
 
 
@@ -46,8 +47,16 @@ class _Layer:
 
 
 def overlay(query: Picture, mark: Picture, comparison: Comparison) -> bytes:
-    """A PNG in the mark's frame: shared outlines dark, the query's orange, the mark's blue, differences boxed."""
+    """A PNG in the mark's frame: shared outlines dark, the query's dotted, the mark's blue, differences boxed."""
     return png(draw(query, mark, comparison), palette=True)
+
+
+def overlay_uri(query: Picture | None, mark: Picture | None, comparison: Comparison) -> str | None:
+    """None if a picture is gone, or has changed so much since the search that the alignment leads nowhere."""
+    try:
+        return data_uri(overlay(query, mark, comparison)) if query and mark else None
+    except (cv2.error, ValueError, ArithmeticError):
+        return None
 
 
 def draw(query: Picture, mark: Picture, comparison: Comparison) -> np.ndarray:
@@ -65,13 +74,9 @@ def draw(query: Picture, mark: Picture, comparison: Comparison) -> np.ndarray:
             _paint(canvas, FILL * ink, colour)
     tolerance = max(2.0, AGREEMENT * max(right - left, bottom - top))
     shared = theirs.along(ours, tolerance)
-    lines = (
-        (ours.edges & ~ours.along(theirs, tolerance), QUERY_ONLY),
-        (theirs.edges & ~shared, MARK_ONLY),
-        (shared, SHARED),
-    )
-    for edges, colour in lines:
-        _paint(canvas, np.minimum(2.6 * cv2.GaussianBlur(edges.astype(np.float32), (0, 0), 0.9), 1), colour)
+    _paint(canvas, _dots(ours.edges & ~ours.along(theirs, tolerance)), QUERY_ONLY)
+    for edges, colour in ((theirs.edges & ~shared, MARK_ONLY), (shared, SHARED)):
+        _paint(canvas, np.minimum(8 * cv2.GaussianBlur(edges.astype(np.float32), (0, 0), 1.1), 1), colour)
     drawn = canvas.round().astype(np.uint8)
     for _, (x, y, width, height) in comparison.differences:
         corners = (view @ [(x, x + width), (y, y + height), (1, 1)])[:2].T.round().clip(1, np.subtract(size, 2))
@@ -132,6 +137,16 @@ def _layer(picture: Picture, place: np.ndarray, size: tuple[int, int]) -> _Layer
 def _same_polarity(a: np.ndarray, b: np.ndarray) -> bool:
     """False where one shows the shape cut out of a badge: filling both would then paint agreement as difference."""
     return a.size > 0 and float((a * b).mean()) >= float(a.mean() * b.mean())
+
+
+def _dots(edges: np.ndarray) -> np.ndarray:
+    """How much of each pixel is covered by evenly spaced dots along the edges."""
+    taken, dots = np.zeros((2, *edges.shape), np.uint8)
+    for y, x in np.argwhere(edges).tolist():
+        if not taken[y, x]:
+            cv2.circle(taken, (x, y), DOT_GAP, (1,), cv2.FILLED)
+            cv2.circle(dots, (x, y), DOT_RADIUS, (255,), cv2.FILLED, cv2.LINE_AA)
+    return dots / np.float32(255)
 
 
 def _paint(canvas: np.ndarray, cover: np.ndarray, colour: tuple[int, int, int]) -> None:

@@ -181,6 +181,8 @@ def test_it_offers_every_call_of_index(sharded, one):
     assert list(sharded.marks(pictures=False, after="nike")) == list(one.marks(pictures=False, after="nike"))
     assert [record.id for record in sharded.records()] == [record.id for record in one.records()]
     assert (len(sharded), sharded.fields(), sharded.get("nike")) == (len(one), one.fields(), one.get("nike"))
+    assert sharded.browse(after="nike", limit=5) == one.browse(after="nike", limit=5)
+    assert all(sharded.facet(field, limit=1000) == one.facet(field, limit=1000) for field in one.fields())
     assert "nike" in sharded and "absent" not in sharded and 7 not in sharded
     assert sharded.check() == []
     shards = sharded.info()["shards"]

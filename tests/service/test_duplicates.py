@@ -93,7 +93,9 @@ def test_the_command_in_each_format(index):
     assert [set(json.loads(line)["ids"]) for line in run("jsonl").splitlines()] == list(map(set, GROUPS))
     rows = [(row["group"], row["id"]) for row in csv.DictReader(io.StringIO(run("csv")))]
     assert sorted(rows) == sorted((str(number), id) for number, ids in enumerate(GROUPS, 1) for id in ids)
-    assert run("html").count("<article>") == 3
+    html = run("html")
+    assert (html.count('<figure class="keep">'), html.count('<figure class="spare">')) == (len(GROUPS), 3)
+    assert html.index("<dt>Spare copies</dt><dd>3</dd>") < html.index("Group 1") and ", because " in html
     assert "puma-inverted" in run("table")
 
 
