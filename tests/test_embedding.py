@@ -8,10 +8,13 @@ import pytest
 
 import logoseek
 from logoseek.errors import UsageError
-from logoseek.indexer.embedding import DEFAULT_MODEL, Embedding, padded_square
+from logoseek.indexer import siglip
+from logoseek.indexer.embedding import Embedding, padded_square
 from logoseek.indexer.member import Pairs
+from logoseek.indexer.models import DEFAULT_MODEL, WEIGHTS_FILE, folder_of
 from logoseek.indexer.parts.scene import plain_part
 from logoseek.indexer.picture import Picture
+from logoseek.indexer.towers import Tower
 from logoseek.query import presets
 
 SMALL_MODEL = "facebook/dinov2-small"
@@ -53,7 +56,7 @@ assert not {"torch", "transformers"} & set(sys.modules)
 
 
 def test_a_missing_extra_names_itself(monkeypatch, small_paths):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(UsageError, match=r"logoseek\[learned\]"):
         logoseek.compare(*small_paths[:2], preset=presets.deep("someone/unloaded"))
 
@@ -119,6 +122,42 @@ def test_features_are_those_of_the_model_run_by_hand(parts):
         )
     expected = output.last_hidden_state[0, 0].numpy()
     assert Embedding(model=SMALL_MODEL).describe(parts[0]) @ expected / np.linalg.norm(expected) > 0.995
+
+
+@pytest.fixture(scope="module")
+def reference():
+    import transformers
+
+    return transformers.AutoModel.from_pretrained(DEFAULT_MODEL).eval()
+
+
+@pytest.mark.system
+def test_the_quick_siglip_agrees_with_the_published_one(reference, parts):
+    import torch
+
+    noise = cv2.resize(np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8), (224, 224))
+    squares, model = [noise, *(padded_square(part.rgb, 224) for part in parts[:3])], Embedding().encoder()
+    with torch.inference_mode():
+        pixels = torch.tensor(np.array(squares) / 127.5 - 1).float().permute(0, 3, 1, 2)
+        pictures = siglip.unit(reference.vision_model(pixel_values=pixels).pooler_output.numpy())
+        tokens = torch.tensor([[262, 266, 3553, 275, 262, 266, 12366] + [1] * 57])
+        sentence = siglip.unit(reference.text_model(input_ids=tokens).pooler_output.numpy())
+    cosines = np.array([windows[0] for windows in model.windows(squares)]) @ pictures.T
+    assert cosines.argmax(1).tolist() == [0, 1, 2, 3]
+    assert cosines[0, 0] > 0.98 and cosines.diagonal().min() > 0.9  # Noise has no bare patches to merge.
+    assert model.sentences(["A logo with a lion."])[0] @ sentence[0] > 0.995
+
+
+@pytest.mark.system
+def test_the_layers_that_a_gpu_runs_give_the_same_windows(parts):
+    from safetensors import safe_open
+
+    folder, squares = folder_of(DEFAULT_MODEL), [padded_square(part.rgb, 224) for part in parts[:2]]
+    weights = safe_open(folder / WEIGHTS_FILE, "np").get_tensor
+    in_torch = siglip.Vision(lambda name: weights(f"vision_model.{name}"), Tower(folder)).windows(squares)
+    cosines = (np.array(in_torch) * Embedding().encoder().windows(squares)).sum(2)
+    assert cosines.shape == (2, len(siglip.WINDOWS))
+    assert cosines.mean() > 0.97
 
 
 @pytest.mark.system

@@ -70,7 +70,8 @@ class Collection:
         key = " ".join((shortlist.key, *(member.column for member in shortlist.members)))
         with self._lock:
             if key not in self._vectors:
-                effort = plan.LOCAL_FEATURES if shortlist.local else plan.SIGNATURES
+                usual = plan.EMBEDDINGS if shortlist.members[0].heavy else plan.SIGNATURES
+                effort = plan.LOCAL_FEATURES if shortlist.local else usual
                 self._vectors[key] = VectorIndex(
                     self.store, key, shortlist.dims, exact=self._exact, effort=effort, progress=self.progress
                 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
@@ -68,6 +69,6 @@ class _Search:
             return []
         request = self._request
         plain = Request(k, request.ensemble.bare.wide, request.where, among=among, partial=request.partial)
-        found = [each.hits for each in self._searcher.find(plain, queries)]
+        found = [each.hits for each in self._searcher.find(plain, [replace(query, name=None) for query in queries])]
         self.missing.update(name for hits in found for name in missing_shards(hits))
         return [{hit.id: hit for hit in hits} for hits in found]

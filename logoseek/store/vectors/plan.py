@@ -43,6 +43,8 @@ class Effort:
 SIGNATURES = Effort(exact_rows=10_000, lists_per_root=2.3, most_lists=1 << 16, scanned=950, growth=0.45)
 LOCAL_FEATURES = Effort(exact_rows=32_000, lists_per_root=1.6, most_lists=4096, scanned=700, growth=0.25)
 """A mark has dozens of these, so each must be quick to file, and a probe that misses its own loses only one vote."""
+EMBEDDINGS = Effort(exact_rows=20_000, lists_per_root=1.6, most_lists=4096, scanned=8000, growth=0.45)
+"""A query has one probe, which took a tenth of a second to make, so it can afford to look far."""
 
 
 def is_due(held: int, missing: int, dead: int, *, eager: bool = False) -> bool:
