@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,15 @@ from logoseek.query.wording.postings import (
 from logoseek.query.wording.terms import LONGEST_TERM
 from logoseek.runtime.jit import compiled, shared
 
-EXAMINED = 800
-"""For each of the query's terms and each kind of gram, at least this many terms have their letters compared."""
+EXAMINED = 400
+"""For each of the query's terms and each kind of gram, about this many terms have their letters compared."""
 STEPS = 256
 SAME = 0.999
 NEARLY_SHORT = SHORT + 2
+FEW_PAIRS, FEW_TRIPLES = 4, 6
+"""A term must share two of a query's grams, or three if the query has more than these."""
+RUN_GRAMS = 8
+"""A run of words is looked up by its rarest grams alone, since its words are looked up too."""
 WITHIN = 0.8
 """What the grams of a term count for, if another term has them all."""
 SCORE = np.interp(np.linspace(0, 1, STEPS + 1), likeness.SIMILARITIES, likeness.SCORES)
@@ -34,43 +39,55 @@ NEAR = np.interp(range(LONGEST_TERM + 1), likeness.NEAR_LETTERS, likeness.NEAR_S
 HELD = np.interp(range(LONGEST_TERM + 1), likeness.WITHIN_LETTERS, likeness.WITHIN_SCORES)
 
 
-def lookup(postings: Postings, query: Terms, passing: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Numbers of marks that are `passing`, with scores near to those of `compare`. A mark may come several times."""
-    counts, numbers, scores = np.empty(len(postings.owners), np.uint8), [], []
-    for facts, letters in zip(query.facts, np.split(query.letters, np.cumsum(query.sizes)), strict=False):
-        spelled, sound = letters[: facts[SPELLED]], letters[facts[SPELLED] :]
-        for pairs in (False, True)[: 1 + (len(sound) <= NEARLY_SHORT)]:
-            counts.fill(0)
-            rows = _sharing(sound, pairs, postings.bounds, postings.lists, counts)
-            rows = _likeliest(rows, counts, facts, pairs, postings.facts, postings.owners, passing, EXAMINED + 2 * k)
-            terms = postings.facts, postings.starts, postings.letters
-            scores.append(_estimates(spelled, sound, facts, rows, *terms, SCORE, NEAR, HELD))
-            numbers.append(postings.owners[rows])
-    return np.concatenate(numbers), np.concatenate(scores)
+def lookup(
+    postings: Postings, term: Terms, passing: np.ndarray, k: int, floor: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For one term, numbers of marks that are `passing`, with scores near to those of `compare`.
+
+    A mark may come several times. Terms that are too light to score above `floor` are never looked at.
+    """
+    facts = term.facts[0]
+    spelled, sound = term.letters[: facts[SPELLED]], term.letters[facts[SPELLED] :]
+    lightest = 1 + int(floor * 255**3 / max(1, int(facts[WEIGHT]) * int(facts[STRENGTH])))
+    if lightest > 255:
+        return
+    for pairs in (False, True)[: 1 + (len(sound) <= (SHORT if facts[IS_RUN] else NEARLY_SHORT))]:
+        counts = np.zeros(postings.heavier[lightest], np.uint8)
+        rows, tried = _sharing(sound, pairs, facts[IS_RUN], postings.bounds, postings.lists, counts)
+        rows = _likeliest(rows, counts, tried, facts, pairs, postings.facts, postings.owners, passing, EXAMINED + 2 * k)
+        terms = postings.facts, postings.starts, postings.letters
+        yield postings.owners[rows], _estimates(spelled, sound, facts, rows, *terms, SCORE, NEAR, HELD)
 
 
 @compiled
-def _sharing(sound: np.ndarray, pairs: bool, bounds: np.ndarray, lists: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The terms that have about half of a short word's pairs, or two of its triples. `counts` gets how many."""
+def _sharing(
+    sound: np.ndarray, pairs: bool, is_run: int, bounds: np.ndarray, lists: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The terms that have a few of a sound's grams, and the share of its grams that were tried.
+
+    `counts` gets how many each has. It is as long as the number of terms that are worth counting.
+    """
     grams = np.empty(LONGEST_TERM + 1, np.int64)
-    grams = grams[: grams_of(sound, pairs, grams)]
-    enough = min(len(grams), 3 if pairs and len(sound) > 3 else 2)
-    listed = 0
-    for gram in grams:
-        listed += bounds[gram + 1] - bounds[gram]
-    rows, found = np.empty(listed // enough + 1, np.uint32), 0
-    for gram in grams:
-        for row in lists[bounds[gram] : bounds[gram + 1]]:
+    total = grams_of(sound, pairs, grams)
+    starts, sizes = bounds[grams[:total]], np.empty(total, np.int64)
+    for n in range(total):
+        sizes[n] = np.searchsorted(lists[starts[n] : bounds[grams[n] + 1]], len(counts))
+    tried = np.argsort(sizes)[: RUN_GRAMS if is_run else total]
+    enough = min(total, 2 + (total > (FEW_PAIRS if pairs else FEW_TRIPLES)))
+    rows, found = np.empty(sizes[tried].sum() // enough + 1, np.uint32), 0
+    for n in tried:
+        for row in lists[starts[n] : starts[n] + sizes[n]]:
             count = counts[row] + 1
             counts[row], rows[found] = count, row
             found += count == enough
-    return rows[:found]
+    return rows[:found], len(tried) / total
 
 
 @compiled
 def _likeliest(
     rows: np.ndarray,
     counts: np.ndarray,
+    tried: float,
     query: np.ndarray,
     pairs: bool,
     facts: np.ndarray,
@@ -83,11 +100,13 @@ def _likeliest(
     bar = above = found = 0
     for row in rows:
         mine, theirs = query[SOUND] + pairs, facts[row, SOUND] + pairs
-        share = 2 * counts[row] / (mine + theirs)
-        share = max(share, (share + WITHIN * counts[row] / min(mine, theirs)) / 2)
+        common = min(counts[row] / tried, mine, theirs)
+        share = 2 * common / (mine + theirs)
+        if not (query[IS_RUN] if mine > theirs else facts[row, IS_RUN]):
+            share = max(share, (share + WITHIN * common / min(mine, theirs)) / 2)
         share = _undiluted(share, query, facts[row])
         step = int(share * facts[row, WEIGHT] * min(query[STRENGTH], facts[row, STRENGTH]) / 255)
-        if step >= bar and owners[row] < len(passing) and passing[owners[row]]:
+        if step >= bar + (above >= 2 * most) and owners[row] < len(passing) and passing[owners[row]]:
             kept[found], steps[found] = row, step
             found += 1
             tally[step] += 1

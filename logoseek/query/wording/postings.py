@@ -65,12 +65,17 @@ class Postings(Terms):
     bounds: np.ndarray
     """(GRAMS + 1,) int64: where each gram's list begins in `lists`."""
     lists: np.ndarray
-    """uint32 rows of terms."""
+    """uint32 rows of terms, in order."""
+    heavier: np.ndarray
+    """(257,) int64: how many terms have at least each weight. The weightiest come first, so a search can stop early."""
 
     @classmethod
     def over(cls, terms: Terms) -> Postings:
-        starts = np.cumsum(terms.sizes, dtype=np.int64) - terms.sizes
-        arrays = (terms.owners, terms.facts, terms.letters, starts, *_invert(terms.facts, terms.letters, starts))
+        order = np.argsort(255 - terms.facts[:, WEIGHT], kind="stable")
+        owners, facts = terms.owners[order], terms.facts[order]
+        starts, letters = _reordered(terms.letters, terms.sizes, order)
+        heavier = np.cumsum(np.bincount(facts[:, WEIGHT], minlength=257)[::-1])[::-1].copy()
+        arrays = (owners, facts, letters, starts, *_invert(facts, letters, starts), heavier)
         for array in arrays:
             array.flags.writeable = False  # As they are in a mapped file, so that one compiled search serves both.
         return cls(*arrays)
@@ -89,6 +94,19 @@ def grams_of(sound: Any, pairs: bool, out: Any) -> int:
                 first += 1
             count += first == count
     return count
+
+
+@compiled
+def _reordered(letters: np.ndarray, sizes: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each term's letters start, and the letters, once the terms are in this order."""
+    ends, starts, moved = np.cumsum(sizes.astype(np.int64)), np.empty(len(order), np.int64), np.empty_like(letters)
+    at = 0
+    for place, row in enumerate(order):
+        starts[place] = at
+        for letter in letters[ends[row] - sizes[row] : ends[row]]:
+            moved[at] = letter
+            at += 1
+    return starts, moved
 
 
 @compiled

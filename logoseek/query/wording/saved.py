@@ -14,7 +14,7 @@ from logoseek.query.wording.postings import Postings
 from logoseek.store import codec
 from logoseek.store.folder import replacing
 
-VERSION = 2
+VERSION = 3
 """Raise this when the file's layout changes, or the terms that a name gives, and old files are rebuilt."""
 ALIGNMENT = 64
 _NUMBER = struct.Struct("<Q")

@@ -57,13 +57,18 @@ class WordShortlist:
         if not query or k < 1 or not selection.count:
             return np.zeros(0, np.int64)
         weightiest = sorted(query.terms, key=lambda term: -term.weight * term.strength)[:QUERY_TERMS]
-        terms = Terms.of([(0, Wording(tuple(weightiest)))])
-        found = [
-            lookup(postings, terms, passing, k)
+        layers = [
+            layer
             for source in _sources(snapshot, selection.live, lettering, read)
-            for postings, passing in self._layers[source.name].at(source).searchable(selection.mask)
+            for layer in self._layers[source.name].at(source).searchable(selection.mask)
         ]
-        return _best(found, k) if found else np.zeros(0, np.int64)
+        numbers, scores = np.zeros(0, np.int64), np.zeros(0, np.float32)
+        for term in sorted(weightiest, key=lambda term: term.is_run):  # Single words are quickest to raise the floor.
+            packed = Terms.of([(0, Wording((term,)))])
+            for postings, passing in layers:
+                floor = float(scores[-1]) if len(scores) == k else 0.0
+                numbers, scores = _best([(numbers, scores), *lookup(postings, packed, passing, k, floor)], k)
+        return numbers
 
     def refresh(
         self, snapshot: Snapshot, live: np.ndarray, *, lettering: Lettering | None = None, read: Read | None = None
@@ -80,16 +85,13 @@ def _sources(snapshot: Snapshot, live: np.ndarray, member: Lettering | None, rea
         yield StoredLettering(snapshot, live, member, read)
 
 
-def _best(found: list[tuple[np.ndarray, np.ndarray]], k: int) -> np.ndarray:
-    """Each mark once, by its best score, and the older of two that tie."""
+def _best(found: list[tuple[np.ndarray, np.ndarray]], k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The best k marks and their scores: each once, and the older of two that tie."""
     numbers, scores = map(np.concatenate, zip(*found, strict=True))
-    keys = np.sort(((1 - scores[scores > 0]) * (1 << 16)).astype(np.int64) << 32 | numbers[scores > 0])
-    best: dict[int, None] = {}
-    for start in range(0, len(keys), k):
-        best |= dict.fromkeys((keys[start : start + k] & 0xFFFFFFFF).tolist())
-        if len(best) >= k:
-            break
-    return np.array(list(best)[:k], np.int64)
+    order = np.flatnonzero(scores > 0)
+    order = order[np.lexsort((numbers[order], -scores[order]))]
+    order = order[np.sort(np.unique(numbers[order], return_index=True)[1])[:k]]
+    return numbers[order], scores[order]
 
 
 @dataclass(frozen=True)
@@ -185,7 +187,7 @@ class _Layer:
 def _nothing() -> Postings:
     """No terms, made without the compiled code, which an index with no names never needs."""
     terms, none = Terms.of([]), np.zeros(0, np.int64)
-    return Postings(terms.owners, terms.facts, terms.letters, none, none, np.zeros(0, np.uint32))
+    return Postings(terms.owners, terms.facts, terms.letters, none, none, np.zeros(0, np.uint32), none)
 
 
 def _differing(a: np.ndarray, b: np.ndarray) -> list[int]:
