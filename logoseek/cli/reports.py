@@ -6,6 +6,7 @@ import io
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,8 +50,11 @@ def write_search_report(
         found = found if id is None or answer.path or answer.error else of_stored(index, id, answer.hits)
         return replace(found, meta={**found.meta, **asked(name, describe)})
 
-    settings = search_settings(Path(preset).name, where, group_by, crop, min_score, index=index)
-    write_html(search_report(index, map(finding, answers), settings | {"Warning": warnings}))
+    first = list(islice(remaining := iter(answers), 1))
+    pictured = id is not None or any(answer.path or answer.error for answer in first)
+    options = (Path(preset).name if pictured else None, where, group_by, crop, min_score)
+    settings = search_settings(*options, index=index, name=name, describe=describe) | {"Warning": warnings}
+    write_html(search_report(index, map(finding, chain(first, remaining)), settings))
 
 
 def write_find_report(

@@ -17,7 +17,7 @@ from logoseek.words import counted, file_words, plain
 
 CALLS = (
     *(places.close_up, places.frame, places.overview, places.placed, embedded, overlay_uri),
-    *(wording.grounds_of, wording.is_aligned, wording.pose_sentence, wording.reasons, wording.tally),
+    *(wording.grounds_of, wording.is_aligned, wording.is_scored, wording.pose_sentence, wording.reasons, wording.tally),
     *(wording.keeping_words, wording.size_words, counted, field_label, file_words, other_fields, title_of),
 )
 

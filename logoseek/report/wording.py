@@ -45,13 +45,21 @@ def search_settings(
     min_score: float = 0.0,
     *,
     index: Index | None = None,
+    name: str | None = None,
+    describe: str | None = None,
 ) -> dict[str, Any]:
-    """A search's scope, as a report lists it. With the index, it also says how many marks pass the filter."""
-    terms = [term for name, wanted in (where or {}).items() for term in _terms(field_label(name), wanted)]
+    """A search's scope, as a report lists it. With the index, it also says how many marks pass the filter.
+
+    The preset is None for a search with no picture.
+    """
+    ways = [preset and PRESETS.get(preset, f"the method named {preset}")]
+    ways += [name and "wording", describe and "the figures shown"] if preset != "clearance" else []
+    compared = "; ".join(filter(None, ways))
+    terms = [term for field, wanted in (where or {}).items() for term in _terms(field_label(field), wanted)]
     return {
         "Limited to": terms,
         "Marks within these limits": terms and index is not None and f"{index.browse(where, limit=0).total:,}",
-        "Compared by": preset and PRESETS.get(preset, f"The method named {preset}"),
+        "Compared by": compared[:1].upper() + compared[1:],
         "One hit for each": group_by and field_label(group_by),
         "Part of the picture": crop and "{2} by {3} pixels, {0} from the left and {1} from the top".format(*crop),
         "Lowest score listed": min_score,
@@ -69,7 +77,12 @@ def _terms(field: str, wanted: Any, test: str = "is") -> Iterator[str]:
 
 
 def grounds_of(hit: Hit) -> dict[str, Any]:
-    return hit.to_json().get("grounds") or {}
+    return hit.grounds.to_json() if hit.grounds else {}
+
+
+def is_scored(hit: Hit) -> bool:
+    """False for a mark that a filter alone has listed."""
+    return bool(hit.grounds or hit.query_box.width)
 
 
 def is_aligned(hit: Hit) -> bool:
@@ -80,6 +93,8 @@ def is_aligned(hit: Hit) -> bool:
 
 def reasons(hit: Hit, query: str = "the query") -> str:
     """Why a hit is listed, in a sentence or a few."""
+    if not is_scored(hit):
+        return "It is within the limits of the search."
     grounds, said = grounds_of(hit), []
     counts = {name for name in GROUNDS if grounds.get(name, 0) >= SIMILAR_SCORE}
     if hit.relation == "copy":

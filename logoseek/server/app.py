@@ -15,7 +15,8 @@ from starlette.exceptions import HTTPException
 
 from logoseek import __version__
 from logoseek.errors import LogoseekError
-from logoseek.server import marks, schemas, searching
+from logoseek.names import name_fields
+from logoseek.server import marks, schemas, searching, showing
 from logoseek.server.engine import Engine
 from logoseek.server.guard import Guard
 from logoseek.server.metrics import Metrics
@@ -59,7 +60,7 @@ def create_app(index: Index, settings: Settings | None = None) -> FastAPI:
     )
     app.state.engine = engine
     app.add_middleware(Guard, settings=settings, metrics=metrics)
-    for routes in (searching.router, marks.router, router):
+    for routes in (searching.router, showing.router, marks.router, router):
         app.include_router(routes)
     app.mount("/static", StaticFiles(directory=STATIC), name="static")
     if settings.token is not None:
@@ -80,10 +81,11 @@ async def info(request: Request) -> Response:
     engine: Engine = request.app.state.engine
     count, fields = await engine.call(lambda: (len(engine.index), engine.index.fields()))
     presets = await engine.call(lambda: list(filter(engine.is_searchable, engine.presets)))
-    offered = {"presets": presets, "default_preset": engine.default_preset}
-    return Json(
-        {"version": __version__, "marks": count, "fields": fields, "readonly": engine.settings.readonly} | offered
-    )
+    offered = {"presets": presets, "default_preset": engine.default_preset, "max_body": engine.settings.body_bytes}
+    commands = await engine.call(engine.clearance_commands)
+    clearance = {"ready": not commands, "commands": commands, "names": bool(name_fields(fields))}
+    facts = {"version": __version__, "marks": count, "fields": fields, "readonly": engine.settings.readonly}
+    return Json(facts | offered | {"clearance": clearance})
 
 
 @router.get("/healthz")

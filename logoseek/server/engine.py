@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,6 +14,7 @@ import cloudpickle
 
 from logoseek.errors import PictureError, ShardsAway, UsageError
 from logoseek.indexer.describe import specimens
+from logoseek.names import name_fields
 from logoseek.query.ensemble import Ensemble
 from logoseek.query.find.scan import scan
 from logoseek.query.presets import PRESETS, resolve
@@ -38,6 +40,8 @@ LARGEST_CHUNK = 6
 """While every worker is busy, this many uploads go to one at a time. A slow file delays the rest of its chunk."""
 PREPARE_SECONDS = 25.0
 """A request waits this long for a preset's first use. The work goes on after the caller is told to come back."""
+CLEARANCE = "clearance"
+LEARNED_MODULES = ("torch", "transformers", "onnxruntime", "rapidocr")
 FEW_MARKS = 1000
 """Features for so many marks take seconds to compute, so a request to a writable service may start that work."""
 
@@ -49,13 +53,14 @@ class Engine:
         light = [name for name, ensemble in PRESETS.items() if not any(member.heavy for member in ensemble.members)]
         self.default_preset = Path(settings.preset).stem
         own = settings.preset if settings.preset in PRESETS else resolve(settings.preset)
-        self.presets: dict[str, str | Ensemble] = {name: name for name in light} | {self.default_preset: own}
+        self.presets: dict[str, str | Ensemble] = {name: name for name in (*light, CLEARANCE)}
+        self.presets[self.default_preset] = own
         self._prepared: dict[str, Future[None]] = {}
         self._calls = ThreadPoolExecutor(cores() + 4, "logoseek-serve")
         """Calls may wait for the index's own threads, so they do not run on those."""
         self._preparing = ThreadPoolExecutor(1, "logoseek-prepare")
         self._uploads = Batcher(threads=cores() + 1, largest=LARGEST_CHUNK, worth_a_thread=0)
-        self._finding = asyncio.Semaphore(cores())
+        self.whole_pictures = asyncio.Semaphore(cores())
         """A find holds its picture at full size, so few go on at once."""
 
     async def start(self) -> None:
@@ -80,11 +85,19 @@ class Engine:
 
     async def upload(self, image: bytes | None, id: str | None, names: str = "image or id", **view: Any) -> Upload:
         """The picture that a request gives, as a file or as a stored mark's id."""
-        if id is None and image is not None:
-            return Upload(image, **view)
-        if image is None and id is not None:
-            return Upload((await self.call(self.index.get, id)).picture, **view)
-        raise UsageError(f"give either {names}" + (", not both" if image is not None else ""))
+        if upload := await self.picture(image, id, names, **view):
+            return upload
+        raise UsageError(f"give either {names}")
+
+    async def picture(
+        self, image: bytes | None, id: str | None, names: str = "image or id", **view: Any
+    ) -> Upload | None:
+        """As `upload`, for a request that may have no picture."""
+        if id is None:
+            return None if image is None else Upload(image, **view)
+        if image is not None:
+            raise UsageError(f"give either {names}, not both")
+        return Upload((await self.call(self.index.get, id)).picture, **view)
 
     def preset(self, name: str | None) -> str | Ensemble:
         """Callers can only name a preset; they cannot point at a file."""
@@ -96,6 +109,8 @@ class Engine:
     def is_searchable(self, name: str) -> bool:
         """Computing a preset's features rewrites every record, so on a large index only the operator may start it."""
         try:
+            if name == CLEARANCE:
+                return not self.clearance_commands()
             return (
                 name == self.default_preset
                 or self.index.is_prepared(self.presets[name])
@@ -106,9 +121,23 @@ class Engine:
                 raise
             return True  # It was searched before, and a partial search can go on without those shards.
 
+    def clearance_commands(self) -> list[str]:
+        """What the operator must run before marks can be cleared. Preparing an index also fetches the models."""
+        if self.default_preset == CLEARANCE:
+            return []
+        install = [] if has_learned_extra() else ['pip install ".[learned]"']
+        is_prepared = self.index.is_prepared(CLEARANCE) and len(self.index) > 0
+        return install + [f"logoseek prepare INDEX --preset {CLEARANCE}"] * (not is_prepared)
+
+    async def require_clearance(self, need: str) -> None:
+        if commands := await self.call(self.clearance_commands):
+            raise UsageError(f"{need}; run {' and '.join(f'`{command}`' for command in commands)} on the server")
+
     async def _prepared_preset(self, name: str) -> str | Ensemble:
         preset = self.preset(name)
         if name != self.default_preset and not await self.call(self.is_searchable, name):
+            if name == CLEARANCE:
+                await self.require_clearance("the service is not set up for clearance")
             raise UsageError(
                 f"the index is not prepared for the preset {name!r}; "
                 f"run `logoseek prepare INDEX --preset {name}` on the server, or start the service with that --preset"
@@ -120,11 +149,15 @@ class Engine:
             waiting.result()
         return preset
 
-    async def search(self, upload: Upload, preset: str | None, **options: Any) -> tuple[list[Hit], Facts]:
+    async def search(self, upload: Upload | None, preset: str | None, **options: Any) -> tuple[list[Hit], Facts]:
         """The hits, and what was learnt of the uploaded file. `options` are those of `Request`."""
         chosen = await self._prepared_preset(preset or self.default_preset)
         request = Request(preset=chosen, **options)
-        query, facts = await self.in_worker(Upload.describe, upload, chosen)
+        if request.describe:
+            await self.require_clearance("a search by description needs the features of clearance")
+        elif request.name and not name_fields(await self.call(self.index.fields)):
+            await self.require_clearance("no field holds the marks' names, so their lettering must be read first")
+        query, facts = await self.in_worker(Upload.describe, upload, chosen) if upload else (None, Facts(1, False))
         found = await asyncio.wrap_future(self.index.submit(query, request))
         if found.batch:
             self.metrics.batches.observe(found.batch)
@@ -133,7 +166,7 @@ class Engine:
     async def find(self, upload: Upload, preset: str | None, **options: Any) -> tuple[list[Hit], int]:
         """The hits, and the number of pages in the uploaded file. `options` are those of `Index.find`."""
         chosen = await self._prepared_preset(preset or self.default_preset)
-        async with self._finding:
+        async with self.whole_pictures:
             scanned = await self.in_worker(Upload.scan, upload)
             return await self.call(self.index.find_scanned, scanned, preset=chosen, **options), scanned.picture.pages
 
@@ -150,6 +183,10 @@ class Engine:
         self.index.prepare(preset)
         queries = [describe_query(picture, resolve(preset)) for picture in specimens()]
         self.index.search_described(queries, 1, preset=preset)
+
+
+def has_learned_extra() -> bool:
+    return all(map(find_spec, LEARNED_MODULES))
 
 
 def _in_one_worker(calls: list[bytes]) -> list[Any]:

@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from logoseek.errors import UsageError
 from logoseek.results import MATCH_SCORE
+from logoseek.server.uploads import Upload
 from logoseek.where import parse_where
 
 MOST_HITS = 1000
@@ -24,6 +25,7 @@ MOST_DOCUMENTS = 10_000
 MOST_ADDED = 1000
 MOST_FIELDS = max(MOST_DOCUMENTS, 3 * MOST_ADDED) + 100
 DEEPEST_JSON = 32
+LONGEST_WORDS, LONGEST_COMMENT = 1000, 100_000
 FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 FORM_START = re.compile(rb"[\w.&-]*(=|\Z)")
 """curl labels any body as a URL-encoded form unless it is told otherwise."""
@@ -65,6 +67,12 @@ def _where(value: Any) -> Any:
     return parse_where([term for term in items if term.strip()])
 
 
+def _hits(value: Any) -> Any:
+    """A JSON list, given as one or as its text."""
+    wrapped = f'{{"hits": {value}}}' if isinstance(value, str) else {"hits": value}
+    return json_object(wrapped, "the list")["hits"]
+
+
 def _crop(value: Any) -> Any:
     numbers = value.strip("[] ").split(",") if isinstance(value, str) else value
     if isinstance(numbers, list) and len(numbers) != 4:
@@ -88,6 +96,9 @@ Where = Annotated[
     BeforeValidator(_where),
     WithJsonSchema({"type": "array", "items": {"type": "string"}, "description": "Terms such as class=9,42."}),
 ]
+Hits = Annotated[Annotated[list[Any], Field(max_length=MOST_HITS)] | None, BeforeValidator(_hits)]
+Words = Annotated[str | None, Field(max_length=LONGEST_WORDS)]
+Thumbnails = Annotated[bool, Field(description="Give each mark its `title`, and its picture as a data URI.")]
 Page = Annotated[int, Field(ge=1, lt=10**9, description="The page of a TIFF or PDF.")]
 Preset = Annotated[str | None, Field(description="One of the presets that /v1/info lists.")]
 
@@ -153,29 +164,48 @@ class Form(BaseModel):
         return fields
 
 
-class Preview(Form):
-    image: File
-    page: Page = 1
-
-
-class Search(Form):
-    repeated = ("where",)
+class Shown(Form):
+    """A picture, or a part of one."""
 
     image: File | None = None
-    id: str | None = Field(None, description="A stored mark to search with, in place of an image.")
+    id: str | None = Field(None, description="A stored mark, in place of an image.")
+    crop: Crop = None
+    page: Page = 1
+
+    def view(self) -> dict[str, Any]:
+        return {"crop": self.crop, "page": self.page - 1}
+
+
+class Evidence(Shown):
+    hit: Any = Field(description="A hit as a search gave it, as a JSON object.")
+    find: bool = Field(False, description="The hit is of a find, so the query is the place in its `query_box`.")
+
+
+class Search(Shown):
+    repeated: ClassVar[tuple[str, ...]] = ("where",)
+
+    name: Words = Field(None, description="A name to search for. With a picture, it stands for the lettering.")
+    describe: Words = Field(None, description="What the mark shows. With a picture, it stands for the figures seen.")
     k: int = Field(10, ge=1, le=MOST_HITS)
     preset: Preset = None
     where: Where = None
-    crop: Crop = None
-    page: Page = 1
     min_score: float = Field(0.0, ge=0, le=1)
     group_by: str | None = Field(None, description="Keep only the best hit for each value of this field.")
     fold_copies: bool = Field(False, description="Keep only the best hit among copies of one mark.")
-    thumbnails: bool = Field(False, description="Give each hit its picture, as a data URI.")
+    thumbnails: Thumbnails = False
     partial: bool = Field(False, description="Answer while some shards are away, and name them. Not for reports.")
 
     def options(self) -> dict[str, Any]:
-        return {"where": self.where or None, **self.model_dump(include={"k", "min_score", "group_by", "fold_copies"})}
+        """Those of a `Request`, which itself reads and crops a stored mark."""
+        if self.image is not None and self.id is not None:
+            raise UsageError("give either image or id, not both")
+        if self.image is None and (self.page > 1 or (self.crop and self.id is None)):
+            raise UsageError(f"{'page' if self.page > 1 else 'crop'}: it needs an image")
+        own = self.model_dump(include={"k", "min_score", "group_by", "fold_copies", "name", "describe", "id", "crop"})
+        return own | {"where": self.where or None}
+
+    def upload(self) -> Upload | None:
+        return None if self.image is None else Upload(self.image, **self.view())
 
 
 class Find(Form):
@@ -187,12 +217,23 @@ class Find(Form):
     crop: Crop = None
     page: Page = 1
     min_score: float = Field(MATCH_SCORE, ge=0, le=1)
-    thumbnails: bool = Field(False, description="Give each hit its picture, as a data URI.")
+    thumbnails: Thumbnails = False
 
 
 class Report(Search):
     k: int = Field(10, ge=1, le=MOST_REPORTED)
     name: str | None = Field(None, description="What the report calls the query.")
+    words: Words = Field(None, description="What /v1/search takes as `name`.")
+    hits: Hits = Field(None, description="Report exactly these hits, each with any `note`, and do not search.")
+    found: int | None = Field(None, ge=0, description="How many hits the search gave, if these were picked from more.")
+    find: bool = Field(False, description="Report a find: the hits are boxed on the whole picture.")
+    title: Words = None
+    matter: Words = None
+    comment: str | None = Field(None, max_length=LONGEST_COMMENT)
+    technical: bool = Field(False, description="Show paths and ids in full, and each member's score.")
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | {"name": self.words}
 
 
 class Compare(Form):
@@ -216,7 +257,9 @@ class Rerank(Form):
     preset: Preset = None
 
 
-class Put(Preview):
+class Put(Form):
+    image: File
+    page: Page = 1
     meta: Any = Field(None, description="A JSON object.")
 
 
@@ -236,5 +279,18 @@ class Bulk(Form):
 
 
 class Listing(Form):
+    repeated = ("where",)
+
+    where: Where = None
     after: str | None = None
     limit: int = Field(100, ge=1, le=MOST_HITS)
+    thumbnails: Thumbnails = False
+
+
+class Values(Form):
+    repeated = ("where",)
+
+    field: str
+    where: Where = None
+    containing: str = Field("", max_length=LONGEST_WORDS, description="Only the values that hold this text.")
+    limit: int = Field(20, ge=1, le=MOST_HITS)

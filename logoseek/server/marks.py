@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
@@ -11,7 +12,9 @@ from fastapi.responses import Response
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
 
-from logoseek.errors import PictureError, UsageError
+from logoseek.errors import PictureError, UnknownMark, UsageError
+from logoseek.report.images import data_uri
+from logoseek.report.labels import title_of
 from logoseek.server import forms, schemas
 from logoseek.server.engine import Engine
 from logoseek.server.replies import Json, explain
@@ -29,16 +32,27 @@ router = APIRouter(prefix="/v1", tags=["marks"])
 
 @router.get("/marks", response_model=schemas.Marks, openapi_extra=forms.Listing.described_as_query())
 async def list_marks(request: Request) -> Response:
-    """A page of marks, in the order of their ids."""
+    """A page of the marks that pass a filter, in the order of their ids."""
     engine: Engine = request.app.state.engine
     form = await forms.Listing.of(request)
+    listing = await engine.call(engine.index.browse, form.where or None, after=form.after, limit=form.limit)
+    marks = [{"id": mark.id, "meta": mark.meta} for mark in listing.marks]
+    if form.thumbnails:
+        await engine.call(add_thumbnails, engine, marks)
+    warnings = await engine.filter_warnings(form.where)
+    page = {"marks": marks, "total": listing.total, "next": listing.next}
+    return Json(page | ({"warnings": warnings} if warnings else {}))
 
-    def page() -> dict[str, Any]:
-        found = list(islice(engine.index.marks(pictures=False, after=form.after), form.limit + 1))
-        marks = [{"id": mark.id, "meta": mark.meta} for mark in found[: form.limit]]
-        return {"marks": marks, "total": len(engine.index), "next": marks[-1]["id"] if found[form.limit :] else None}
 
-    return Json(await engine.call(page))
+@router.get("/values", response_model=schemas.Values, openapi_extra=forms.Values.described_as_query())
+async def list_values(request: Request) -> Response:
+    """A field's commonest values among the marks that pass a filter, each with the number of marks that have it."""
+    engine: Engine = request.app.state.engine
+    form = await forms.Values.of(request)
+    found = await engine.call(
+        engine.index.facet, form.field, form.where or None, containing=form.containing, limit=form.limit
+    )
+    return Json(asdict(found) | {"values": [{"value": value, "marks": count} for value, count in found.values]})
 
 
 @router.post("/marks", response_model=schemas.Additions, openapi_extra=forms.Bulk.described())
@@ -101,6 +115,13 @@ async def get_thumbnail(request: Request, id: str) -> Response:
     """A mark's stored picture: trimmed, small, and on a ground against which it shows."""
     engine: Engine = request.app.state.engine
     return Response((await engine.call(engine.index.get, _exact(request, id))).picture, media_type="image/png")
+
+
+def add_thumbnails(engine: Engine, marks: list[dict[str, Any]]) -> None:
+    for mark in marks:
+        mark["title"] = title_of(mark["id"], mark["meta"])
+        with suppress(UnknownMark):
+            mark["thumbnail"] = data_uri(engine.index.get(mark["id"]).picture)
 
 
 def _writable(request: Request) -> Engine:

@@ -1,20 +1,20 @@
-"""The routes that search, find, compare and re-rank."""
+"""The routes that search, find, read, compare and re-rank."""
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Request
-from fastapi.responses import HTMLResponse, Response
+from fastapi.responses import Response
 
-from logoseek.errors import UnknownMark, UsageError
+from logoseek.errors import UsageError
 from logoseek.query.find.hint import has_match
-from logoseek.report import Finding, overlay, search_report, search_settings
+from logoseek.report import overlay
 from logoseek.report.images import data_uri
 from logoseek.results import Hit, missing_shards
 from logoseek.server import forms, schemas
-from logoseek.server.engine import Engine, named
+from logoseek.server.engine import CLEARANCE, Engine, named
+from logoseek.server.marks import add_thumbnails
 from logoseek.server.replies import Json
 from logoseek.server.uploads import Upload
 
@@ -27,11 +27,10 @@ router = APIRouter(prefix="/v1", tags=["searching"])
 
 @router.post("/search", response_model=schemas.Hits, openapi_extra=forms.Search.described())
 async def search(request: Request) -> Response:
-    """Find the marks that look most like a picture, or like a stored mark."""
+    """Find the marks that are most like a picture, a name, a description or a stored mark, or any mix of them."""
     engine: Engine = request.app.state.engine
     form = await forms.Search.of(request)
-    upload = await engine.upload(form.image, form.id, crop=form.crop, page=form.page - 1)
-    hits, (pages, looks_whole) = await engine.search(upload, form.preset, partial=form.partial, **form.options())
+    hits, (pages, looks_whole) = await engine.search(form.upload(), form.preset, partial=form.partial, **form.options())
     hint = {"hint": TRY_FIND} if looks_whole and not has_match(hits) else {}
     return Json(await _reply(engine, form, hits, pages) | hint)
 
@@ -49,26 +48,20 @@ async def find(request: Request) -> Response:
 async def _reply(engine: Engine, form: forms.Search | forms.Find, hits: list[Hit], pages: int) -> dict[str, Any]:
     found = [hit.to_json() for hit in hits]
     if form.thumbnails:
-        await engine.call(_add_thumbnails, engine, found)
+        await engine.call(add_thumbnails, engine, found)
     partial = {"missing_shards": missing} if (missing := missing_shards(hits)) else {}
     warnings = await engine.filter_warnings(form.where)
     return {"hits": found, "pages": pages} | partial | ({"warnings": warnings} if warnings else {})
 
 
-@router.post("/report", response_class=HTMLResponse, openapi_extra=forms.Report.described())
-async def report(request: Request) -> Response:
-    """Search, and answer with one self-contained HTML report."""
+@router.post("/read", response_model=schemas.Reading, openapi_extra=forms.Shown.described())
+async def read(request: Request) -> Response:
+    """What a mark says and shows, as a clearance search sees it."""
     engine: Engine = request.app.state.engine
-    form = await forms.Report.of(request)
-    upload = await engine.upload(form.image, form.id, crop=form.crop, page=form.page - 1)
-    hits, (pages, _) = await engine.search(upload, form.preset, **form.options())
-    finding = Finding(form.name or form.id or "Uploaded picture", await engine.in_worker(Upload.read, upload), hits)
-    preset = form.preset or engine.default_preset
-    settings = search_settings(preset, form.where, form.group_by, form.crop, form.min_score)
-    settings["Page"] = pages > 1 and f"{form.page} of {pages}"
-    settings["Warning"] = await engine.filter_warnings(form.where)
-    text = await engine.call(lambda: "".join(search_report(engine.index, [finding], settings)))
-    return HTMLResponse(text, headers={"Content-Disposition": 'attachment; filename="logoseek-report.html"'})
+    form = await forms.Shown.of(request)
+    upload = await engine.upload(form.image, form.id, **form.view())
+    await engine.require_clearance("reading a mark needs the models of clearance")
+    return Json((await engine.call(engine.index.read, await engine.in_worker(Upload.read, upload))).to_json())
 
 
 @router.post("/compare", response_model=schemas.Comparison, openapi_extra=forms.Compare.described())
@@ -78,7 +71,8 @@ async def compare(request: Request) -> Response:
     form = await forms.Compare.of(request)
     first = await engine.upload(form.a, form.a_id, "a or a_id", crop=form.crop, page=form.page - 1)
     second = await engine.upload(form.b, form.b_id, "b or b_id")
-    preset = engine.preset(form.preset)
+    if (preset := engine.preset(form.preset)) == CLEARANCE:
+        await engine.require_clearance("the service is not set up for clearance")
     a = await named("a", engine.in_worker(Upload.read, first))
     b = await named("b", engine.in_worker(Upload.read, second))
     comparison = await engine.call(engine.index.compare, a, b, preset=preset)
@@ -103,23 +97,9 @@ async def rerank(request: Request) -> Response:
     return Json({"results": results})
 
 
-@router.post("/preview", response_model=schemas.Preview, openapi_extra=forms.Preview.described())
-async def preview(request: Request) -> Response:
-    """Show any picture file as the index decodes it, so that a client can choose a crop."""
-    engine: Engine = request.app.state.engine
-    form = await forms.Preview.of(request)
-    return Json(await engine.in_worker(Upload.preview, Upload(form.image, page=form.page - 1)))
-
-
 async def _rerank_query(engine: Engine, query: str) -> Upload:
     if query.startswith("id:"):
         return await engine.upload(None, query.removeprefix("id:"))
     if query[:5].lower() == "data:":
         return Upload(forms.from_data_uri(query))
     raise UsageError("query: write id:ID for a stored mark, or give a picture as a data URI")
-
-
-def _add_thumbnails(engine: Engine, hits: list[dict[str, Any]]) -> None:
-    for hit in hits:
-        with suppress(UnknownMark):
-            hit["thumbnail"] = data_uri(engine.index.get(hit["id"]).picture)

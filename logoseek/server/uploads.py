@@ -7,14 +7,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import cv2
+
 from logoseek.errors import LogoseekError, PictureError
 from logoseek.indexer.decode import decode
+from logoseek.indexer.ground import flatten
 from logoseek.indexer.picture import Crop, Picture
 from logoseek.query.ensemble import Ensemble
 from logoseek.query.find.hint import looks_whole
-from logoseek.query.find.scan import Scan, scan
+from logoseek.query.find.scan import Scan, read_whole, scan
 from logoseek.query.presets import resolve
 from logoseek.query.probe import Query, describe_query
+
+WHITE = (255, 255, 255)
 
 
 class Facts(NamedTuple):
@@ -40,12 +45,22 @@ class Upload:
     def scan(self) -> Scan:
         return scan(self.data, self.crop, self.page)
 
+    def read_whole(self) -> Picture:
+        return read_whole(self.data, self.crop, self.page)
+
+    def read_sharp(self) -> tuple[Picture, Picture]:
+        """The working picture, and the same in more detail."""
+        from logoseek.report.places import sharp
+
+        return (picture := self.read()), sharp(self.data, picture, self.page)
+
     def preview(self) -> dict[str, Any]:
         from logoseek.report.images import data_uri, png
 
-        decoded = decode(self.data, page=self.page)
-        image = data_uri(png(decoded.pixels))
-        return {"image": image, "region": decoded.region, "size": decoded.size, "pages": decoded.pages}
+        decoded = decode(self.data, crop=self.crop, page=self.page)
+        pixels, place = decoded.pixels, {"region": decoded.region, "size": decoded.size, "pages": decoded.pages}
+        ground = flatten(cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA))[1] if pixels.shape[2] == 4 else WHITE
+        return {"image": data_uri(png(pixels)), "ground": "#" + bytes(map(round, ground)).hex(), **place}
 
 
 def attempt(call: Callable[[], Any]) -> Any:

@@ -25,3 +25,24 @@ def client(served):
 @pytest.fixture
 def client_with(served):
     return lambda **settings: TestClient(create_app(served, Settings(**settings)), base_url="http://localhost")
+
+
+@pytest.fixture(scope="session", params=["chromium", "firefox"])
+def browser(request, tmp_path_factory):
+    import browsing
+
+    downloads = tmp_path_factory.mktemp("downloads")
+    with getattr(browsing, request.param)(downloads) as driver:
+        yield driver, downloads
+
+
+@pytest.fixture
+def page(browser, url, tmp_path):
+    """The page at the module's `url`. It fails its test on a script error, or on a request that the policy blocks."""
+    from browsing import Page
+
+    page = Page(*browser, tmp_path)
+    page.resize(1280, 800)
+    page.open(url)
+    yield page
+    assert page.run("const { faults } = sessionStorage; sessionStorage.clear(); return faults ?? null") is None

@@ -58,9 +58,10 @@ def test_a_form_may_hold_as_much_as_json_may(client):
     assert len(reply.json()["results"]) == len(documents)
 
 
-def test_search_by_stored_id(client):
-    [hit] = client.post("/v1/search", data={"id": OTHER, "k": 1}).json()["hits"]
-    assert (hit["id"], hit["verdict"]) == (OTHER, "match")
+def test_a_stored_mark_is_left_out_of_its_own_hits(client, served):
+    hits = client.post("/v1/search", data={"id": OTHER, "k": 3}).json()["hits"]
+    assert hits == [hit.to_json() for hit in served.search(id=OTHER, k=3)]
+    assert len(hits) == 3 and OTHER not in [hit["id"] for hit in hits]
 
 
 def test_filters_all_apply(client, served):
@@ -194,7 +195,7 @@ def test_a_mark_from_put_to_delete(client, served, id):
     assert (put.status_code, put.json()) == (201, {"id": id, "replaced": False, "pages": 1})
     assert client.get(f"/v1/marks/{name}").json() == {"id": id, "meta": {"owner": "Ünï"}}
     assert client.get(f"/v1/thumbnails/{name}").content == served.get(id).picture
-    assert client.post(f"/v1/search?id={name}&k=1").json()["hits"][0]["id"] == id
+    assert client.post(f"/v1/preview?id={name}").is_success
     assert client.put(f"/v1/marks/{name}", content=AIRBNB).status_code == 200
     assert client.post("/v1/search", files={"image": AIRBNB}).json()["hits"][0]["id"] == id
     assert [client.delete(f"/v1/marks/{name}").status_code for _ in range(2)] == [204, 404]
@@ -245,6 +246,27 @@ def test_listing_pages_through_every_mark(client, served):
         ids, after = ids + [mark.id for mark in page.marks], page.next
     assert ids == list(served)
     assert page.total == len(ids)
+
+
+def test_a_listing_takes_a_filter_and_a_field_tells_its_values(client, served):
+    wanted = [mark.id for mark in served.marks() if 2 in mark.meta.get("class", ())]
+    fields = {"where": "class=2", "limit": 3, "thumbnails": True}
+    page = schemas.Marks.model_validate(client.get("/v1/marks", params=fields).json())
+    assert [(mark.id, mark.title) for mark in page.marks] == [(id, id.title()) for id in wanted[:3]]
+    assert page.total == len(wanted) and page.marks[0].thumbnail == data_uri(served.get(wanted[0]).picture)
+    values = schemas.Values.model_validate(client.get("/v1/values?field=class&where=class=2").json())
+    assert [(each.value, each.marks) for each in values.values] == [("2", len(wanted)), ("42", len(wanted))]
+    assert "no mark has the value" in client.get("/v1/marks?where=class=77").json()["warnings"][0]
+    assert client.get("/v1/values?field=absent").status_code == 422
+
+
+def test_evidence_is_drawn_from_the_hit_and_a_preview_takes_a_crop(client):
+    [hit] = client.post("/v1/search?k=1&thumbnails=true", content=QUERY).json()["hits"]
+    reply = client.post("/v1/evidence", files={"image": QUERY}, data={"hit": json.dumps(hit)})
+    plates = schemas.Plates.model_validate(reply.json())
+    assert plates.query and plates.mark and plates.overlay.startswith("data:image/png")
+    preview = schemas.Preview.model_validate(client.post("/v1/preview?crop=100,90,30,40", content=QUERY).json())
+    assert (preview.region, preview.ground) == ([100, 90, 30, 40], "#ffffff")
 
 
 def test_health_metrics_and_description(client, served):

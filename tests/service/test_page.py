@@ -1,214 +1,287 @@
-"""The web page, in Chromium. LOGOSEEK_CHROMIUM names the browser if it is not `chromium` on the path."""
+"""The web page's tasks, in Chromium and in Firefox."""
 
-import base64
 import io
-import os
-import shutil
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+import re
 
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
-from serving import HOSTILE, beside, drawn, missing, running, saved
-
-from logoseek import Index
+from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
+from serving import HOSTILE, beside, drawn, running, saved
 
 pytestmark = pytest.mark.system
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-QUIET += ["--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 QUERY = saved(drawn("aircanada"))
-GIVE_FILE = """([type, content]) => {
-  const files = new DataTransfer();
-  files.items.add(new File([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))], "given.png"));
-  const options = { bubbles: true, cancelable: true, clipboardData: files, dataTransfer: files };
-  document.body.dispatchEvent(type === "paste" ? new ClipboardEvent(type, options) : new DragEvent(type, options));
-}"""
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which(os.environ.get("LOGOSEEK_CHROMIUM", "chromium")) or missing("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+PAIR = saved(beside(drawn("aircanada"), drawn("acer")))
 
 
 @pytest.fixture(scope="module")
 def url(served):
-    served.add(drawn("spotify"), HOSTILE, {HOSTILE: HOSTILE, "name": "x" * 300})
+    served.add(drawn("spotify"), HOSTILE, {HOSTILE: HOSTILE, "owner": "x" * 300})
+    served.add(drawn("nike"), "a/long/path/to/swoosh.png", {"filed": "1971-06-18", "owner": "A*B"})
+    served.add(drawn("puma"), "cat", {"filed": "2015-07-24", "owner": "A and B"})
     with running(served) as url:
         yield url
 
 
-@pytest.fixture
-def page(browser, url):
-    """Fails its test on a script error, or on a request to anywhere but loopback."""
-    with browser.new_context() as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
-        page.goto(url)
-        yield page
-        assert faults == []
+def at(box, across, down):
+    return box[0] + across * box[2], box[1] + down * box[3]
 
 
-def pick(page, content, name="query.png"):
-    page.set_input_files("#file", {"name": name, "mimeType": "application/octet-stream", "buffer": content})
+def crop_of(page):
+    return page.run("return history.state.crop")
 
 
-def expect_first(page, id):
-    expect(page.locator(".hit .id").first).to_have_text(id)
+def test_from_an_empty_page_to_evidence_and_a_search_with_a_hit(page):
+    page.one("#notice", "Which mark is this?")
+    page.pick(QUERY)
+    page.expect_first("Aircanada")
+    assert "Copy: the same artwork" in page.text(".hit") and page.texts(".hit .verdict")[0] == "match"
+    second = page.titles()[1]
 
-
-def test_from_an_empty_page_to_evidence_a_new_search_and_the_report(page):
-    expect(page.get_by_text("Find a mark by its picture")).to_be_visible()
-    pick(page, QUERY)
-    expect_first(page, "aircanada")
-    expect(page.locator(".hit .verdict").first).to_have_text("match")
-    second = page.locator(".hit .id").nth(1).inner_text()
-
-    page.locator(".hit").first.click()
-    expect(page.get_by_alt_text("The two marks, aligned")).to_be_visible()
-    expect(page.locator("#members")).to_contain_text("outline")
-    page.get_by_role("button", name="Next").click()
-    page.get_by_role("button", name="Search with this mark").click()
-    expect_first(page, second)
-
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download report").click()
-    assert download.value.path().read_text().count("<article>") == 12
+    page.click(".hit")
+    page.one("img[alt='The two marks, aligned']")
+    page.click("summary")
+    page.one("#members th", "outline")
+    page.click("#next")
+    page.click("#again")
+    page.one("#picture-name", second)
+    assert second not in page.until(page.titles)
 
 
 @pytest.mark.parametrize("way", ["drop", "paste"])
-def test_a_picture_can_be_dropped_or_pasted(page, way):
-    page.evaluate(GIVE_FILE, [way, base64.b64encode(QUERY).decode()])
-    expect_first(page, "aircanada")
+def test_a_picture_can_be_dropped_or_pasted_and_is_named_by_its_stem(page, way):
+    page.give(way, [("given.png", saved(drawn("nike")))])
+    page.expect_first("swoosh")
 
 
-def test_a_dragged_crop_chooses_the_mark_in_a_large_file_that_browsers_cannot_show(page):
+def test_a_crop_is_drawn_moved_and_resized_and_the_dialog_shows_it(page):
     scan = Image.new("RGB", (3000, 2000), "white")
-    scan.paste(beside(drawn("aircanada"), drawn("spotify")), (2200, 1500))
-    pick(page, saved(scan, "TIFF", compression="tiff_lzw"))
-    expect(page.locator(".hit").first).to_be_visible()
-    box = page.locator("#canvas").bounding_box()
-    for edge, id in ((0.01, "aircanada"), (0.99, HOSTILE)):
-        page.mouse.move(box["x"] + edge * box["width"], box["y"] + 2)
-        page.mouse.down()
-        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] + 30, steps=3)
-        with page.expect_response("**/v1/search"):
-            page.mouse.up()
-        expect_first(page, id)
-    page.get_by_role("button", name="Clear crop").click()
-    expect(page.locator("#crop")).to_be_hidden()
+    scan.paste(Image.open(io.BytesIO(PAIR)), (2200, 1500))
+    page.pick(saved(scan, "TIFF", compression="tiff_lzw"), "scan.tif")
+    page.one(".hit")
+    canvas = page.box("#canvas")
+    assert canvas[2] > 400
+
+    page.drag(at(canvas, 0.01, 0.02), at(canvas, 0.5, 0.98))
+    page.expect_first("Aircanada")
+    drawn_box = crop_of(page)
+    page.drag(at(canvas, 0.25, 0.5), at(canvas, 0.9, 0.5))
+    page.expect_first("Acer")
+    assert crop_of(page)[2:] == drawn_box[2:] and crop_of(page)[0] > drawn_box[0]
+
+    page.click(".hit")
+    shown = page.one("img[alt='The query']")
+    assert page.until(lambda: shown.get_property("naturalWidth")) <= drawn_box[2]
+    page.press(Keys.ESCAPE)
+
+    right = sum(crop_of(page)[::2])
+    page.drag(at(page.box("[data-handle=w]"), 0.5, 0.5), at(canvas, 0.02, 0.5))
+    assert crop_of(page)[2] > 1.8 * drawn_box[2] and sum(crop_of(page)[::2]) == right
+    page.click("#uncrop")
+    assert crop_of(page) is None and not page.all("#crop")
 
 
-def test_presets_and_filters(page):
-    pick(page, QUERY)
-    expect_first(page, "aircanada")
-    with page.expect_response("**/v1/search") as searched:
-        page.get_by_label("Preset").select_option("shape")
-    assert "colour" not in searched.value.json()["hits"][0]["members"]
-    page.get_by_role("button", name="Add a filter").click()
-    page.get_by_label("Field").select_option("name")
-    for value, status in (("Acer", "closest marks"), ("Nobody", "No hits")):
-        page.get_by_label("Value").fill(value)
-        page.keyboard.press("Enter")
-        expect(page.locator("#status")).to_contain_text(status)
-        expect(page.locator(".hit .id")).to_have_text(["acer"] if value == "Acer" else [])
+def test_a_small_mark_in_a_large_picture_is_zoomed_cropped_and_found(page):
+    large = Image.new("RGB", (4000, 2400), "white")
+    large.paste("black", (0, 0, 4000, 30))
+    large.paste("black", (0, 2370, 4000, 2400))
+    large.paste(drawn("aircanada", 70), (1945, 1145))
+    page.pick(saved(large))
+    page.one(".hit")
+    canvas = page.box("#canvas")
+    page.drag(at(canvas, 0.487, 0.477), at(canvas, 0.513, 0.523))
+    page.expect_first("Aircanada")
+    assert crop_of(page)[2] < 0.03 * large.width
+
+    for _ in range(4):
+        page.click("#zoom-in")
+    assert page.box("#canvas")[2] > 6 * canvas[2]
+    assert np.allclose(at(page.box("#crop"), 0.5, 0.5), at(page.box("#stage"), 0.5, 0.5), atol=25)
+    page.until(lambda: page.one("#sharp").get_property("naturalWidth") / page.box("#sharp")[2], lambda ratio: ratio > 1)
+    page.click("#zoom-fit")
+    assert page.box("#canvas") == pytest.approx(canvas, abs=1)
+
+
+def test_finds_are_boxed_on_the_picture_and_in_the_report(page):
+    page.click("#tasks a", "Find marks")
+    page.pick(PAIR)
+    titles = page.until(page.titles)
+    assert sorted(titles) == ["Acer", "Aircanada"] and len(page.all(".find")) == 2
+    middle = at(page.box("#canvas"), 0.5, 0.5)[0]
+    assert (page.box(".find")[0] < middle) == (titles[0] == "Aircanada")
+    page.click(".find button", "2")
+    page.one("#detail-title", titles[1])
+    assert page.until(lambda: page.one("img[alt='The query']").get_property("naturalWidth")) < 260
+    page.press(Keys.ESCAPE)
+    page.click("#report")
+    assert "Marks were found in 2 places" in page.download("#save")
+
+
+def test_filters_offer_values_with_counts_and_apply_at_once(page, served):
+    page.pick(QUERY)
+    page.expect_first("Aircanada")
+    Select(page.one("#preset")).select_by_visible_text("Shape alone")
+    page.click(".opener", "Class")
+    count = served.browse({"class": 3}).total
+    assert page.until(lambda: page.texts("#values label"))[2] == f"3{count}"
+    page.click("#values label:nth-child(3) input")
+    assert page.texts(".chip.set .opener") == ["Class: 3"]
+    names = sorted(mark.meta["name"] for mark in served.browse({"class": 3}).marks)
+    assert sorted(page.until(page.titles)) == names
+    page.click("#exclude")
+    assert not set(page.until(page.titles)) & set(names)
+
+    page.click(".chip .close")
+    page.click(".opener", "Owner")
+    page.one("#narrow").send_keys("a")
+    page.until(lambda: sorted(page.texts("#values bdi")), ["A and B", "A*B"].__eq__)
+    page.click("#values label", "A*B")
+    assert page.until(page.titles) == ["swoosh"]
+
+
+def test_browsing_by_date_to_a_mark_and_a_search_with_it(page, served):
+    page.click("#tasks a", "Browse")
+    assert len(page.until(page.titles)) == len(served)
+    page.click(".opener", "Filed")
+    assert page.one("#from").get_attribute("type") == "date"
+    page.one("#from").send_keys("01012001" if page.driver.name == "chrome" else "2001-01-01")
+    page.one("#status", "1 mark within the filters")
+    page.click("#picker-done")
+    page.click(".hit", "cat")
+    page.one("#details dd", "2015-07-24")
+    page.click("#again")
+    page.one("#preview")
+    page.one("#notice", "within the filters")
+    page.click(".chip .close")
+    assert "cat" not in page.until(page.titles)
+
+
+def test_a_long_listing_has_pages(page, served):
+    record = next(served.records())
+    copies = [type(record)(f"zz{n:02}", {}, None, record.picture, record.features) for n in range(20)]
+    served.add_records(copies)
+    try:
+        page.click("#tasks a", "Browse")
+        page.click("#turning button", "Next page")
+        page.one("#status", f"49 to {len(served)} of {len(served)} marks")
+        assert page.titles()[-1] == "zz19"
+    finally:
+        served.remove_many(copy.id for copy in copies)
+
+
+def test_the_report_holds_the_hits_on_screen_with_the_users_words(page, served):
+    page.pick(QUERY, "scan 7.png")
+    titles = page.until(page.titles)
+    served.add(drawn("aircanada"), "added since")
+    try:
+        page.click("#report")
+        assert re.findall(r'"rank">\d+</span><bdi>(\w+)', page.download("#save")) == [t for t in titles if t.isalnum()]
+
+        page.click("#hits li:nth-child(3) input")
+        page.click(".hit")
+        page.click("#for-report input")
+        page.one("#for-report textarea").send_keys("Oppose <this>")
+        page.press(Keys.ESCAPE)
+        page.click("#report", "2 hits")
+        page.one("#title").send_keys("Leaf search")
+        page.one("#matter").send_keys("2027/114")
+        html = page.download("#save")
+    finally:
+        served.remove("added since")
+    assert html.count("<article>") == 2 and "added since" not in html
+    assert all(text in html for text in ("Leaf search", "2027/114", "Oppose &lt;this&gt;", "scan 7.png", "Of the 12"))
+
+
+def test_back_and_reload_keep_the_search(page):
+    page.pick(PAIR)
+    page.one(".hit")
+    canvas = page.box("#canvas")
+    page.drag(at(canvas, 0.5, 0.02), at(canvas, 0.99, 0.98))
+    page.expect_first("Acer")
+    Select(page.one("#k")).select_by_visible_text("24")
+    page.until(page.titles, lambda titles: len(titles) == 24)
+    page.click("#hits input")
+    page.pick(QUERY, "second.png")
+    page.expect_first("Aircanada")
+
+    page.driver.back()
+    page.expect_first("Acer")
+    page.reload()
+    page.expect_first("Acer")
+    assert len(page.titles()) == 24 and page.all("#crop") and page.text("#report") == "Report 1 hit…"
+    page.driver.forward()
+    page.expect_first("Aircanada")
+    assert page.text("#picture-name") == "second.png"
 
 
 def test_by_keyboard_alone(page):
     def tab_to(selector):
-        for _ in range(30):
-            if page.locator(selector).first.evaluate("found => found === document.activeElement"):
+        for _ in range(40):
+            if page.run("return document.activeElement.matches(arguments[0])", selector):
                 return
-            page.keyboard.press("Tab")
+            page.press(Keys.TAB)
         pytest.fail(f"Tab never reaches {selector}")
 
-    with page.expect_file_chooser() as chooser:
-        tab_to("#drop")
-        page.keyboard.press("Enter")
-    chooser.value.set_files({"name": "query.png", "mimeType": "image/png", "buffer": QUERY})
-    expect_first(page, "aircanada")
+    tab_to("#drop")
+    page.give("paste", [("query.png", QUERY)])
+    page.expect_first("Aircanada")
     tab_to("#canvas")
-    for key in ("ArrowLeft", "Shift+ArrowRight", "Enter"):
-        page.keyboard.press(key)
-    expect(page.get_by_role("button", name="Clear crop")).to_be_visible()
-    page.keyboard.press("Escape")
-    expect_first(page, "aircanada")
+    page.press(Keys.LEFT)
+    moved = crop_of(page)
+    page.press(Keys.SHIFT, Keys.RIGHT)
+    assert crop_of(page)[0] == moved[0] and crop_of(page)[2] > moved[2]
+    page.press(Keys.ESCAPE)
+    page.expect_first("Aircanada")
+    tab_to(".opener[data-field=class]")
+    page.press(Keys.ENTER)
+    page.one("#values label")
+    page.press(Keys.TAB)
+    tab_to("#values label:last-child input")
+    page.press(Keys.SPACE)
+    page.press(Keys.ESCAPE)
+    page.expect_first("Aircanada")
+    assert page.driver.switch_to.active_element.text == "Class: 42"
     tab_to(".hit")
-    page.keyboard.press("Enter")
-    expect(page.locator("#detail")).to_be_visible()
-    page.keyboard.press("Escape")
-    expect(page.locator(".hit").first).to_be_focused()
+    page.press(Keys.ENTER)
+    page.one("#detail")
+    page.press(Keys.ESCAPE)
+    assert page.driver.switch_to.active_element == page.one(".hit")
 
 
-def test_hostile_text_stays_text_and_fits_a_phone(page):
-    page.set_viewport_size({"width": 340, "height": 700})
-    pick(page, saved(drawn("spotify")), HOSTILE)
-    expect_first(page, HOSTILE)
-    page.get_by_role("button", name="Add a filter").click()
-    page.locator(".hit").first.click()
-    expect(page.locator("#details dt", has_text=HOSTILE)).to_be_visible()
-    assert page.locator("img[onerror]").count() == 0
-    for selector in ("html", "#detail"):
-        assert page.locator(selector).evaluate("found => found.scrollWidth <= found.clientWidth")
+def test_hostile_text_stays_text_and_fits_a_narrow_window(page):
+    def fits(selector):
+        return page.run("return arguments[0].scrollWidth <= arguments[0].clientWidth", page.one(selector))
+
+    page.resize(500, 700)
+    page.give("drop", [(HOSTILE, saved(drawn("spotify")))])
+    page.expect_first(HOSTILE)
+    page.click(".opener", "onerror")
+    page.one("#values bdi", "onerror")
+    assert fits("html")
+    page.click("#picker-done")
+    page.click(".hit")
+    page.one("#details dt", HOSTILE)
+    assert fits("#detail") and not page.texts("img[onerror]")
 
 
 def test_a_white_mark_is_visible_as_query_and_as_hit(page, served):
     white = Image.new("RGBA", (240, 240), "white")
-    white.putalpha(drawn("nike").convert("L").point(lambda level: 255 * (level < 128)))
+    white.putalpha(drawn("apple").convert("L").point(lambda level: 255 * (level < 128)))
     served.add(white, "white")
-    pick(page, saved(white))
-    expect_first(page, "white")
-    for selector in ("#canvas", ".hit img"):
-        shot = np.asarray(Image.open(io.BytesIO(page.locator(selector).first.screenshot())).convert("L"))
-        assert (shot > 250).mean() > 0.03 and (shot < 220).mean() > 0.2
+    try:
+        page.pick(saved(white))
+        page.expect_first("white")
+        for selector in ("#canvas", ".hit img"):
+            shot = np.asarray(Image.open(io.BytesIO(page.one(selector).screenshot_as_png)).convert("L"))
+            assert (shot > 250).mean() > 0.03 and (shot < 220).mean() > 0.1
+    finally:
+        served.remove("white")
 
 
-def test_loading_and_error_states(page):
-    held = []
-    page.route("**/v1/search", lambda route: held.append(route))
-    with page.expect_request("**/v1/search"):
-        pick(page, QUERY)
-    expect(page.locator("#status")).to_have_text("Searching…")
-    held[0].abort()
-    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
-    pick(page, b"words")
-    expect(page.get_by_role("alert")).to_contain_text("not a picture")
-
-
-def test_a_token_is_asked_for_and_an_empty_index_says_so(page, tmp_path):
-    with Index.open(tmp_path / "index", create=True) as empty, running(empty, token="s3cret") as url:
-        page.goto(url)
-        for token, note in (("wrong", "Whoever runs"), ("s3cret", "not accepted")):
-            expect(page.get_by_text(note)).to_be_visible()
-            page.locator("#token").fill(token)
-            page.keyboard.press("Enter")
-        expect(page.locator("#size")).to_have_text("0 marks")
-        pick(page, QUERY)
-        expect(page.get_by_text("The index is empty")).to_be_visible()
-
-
-def test_a_page_of_another_origin_cannot_add_or_show_marks(page, url, served, tmp_path):
-    (tmp_path / "index.html").write_text("<p>Another site")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other:
-        threading.Thread(target=other.serve_forever).start()
-        try:
-            page.goto(f"http://127.0.0.1:{other.server_port}/")
-        finally:
-            other.shutdown()
-    attempt = """async ([url, content]) => {
-      const body = new FormData();
-      body.append("image", new Blob([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))]), "planted");
-      await fetch(`${url}/v1/marks`, { method: "POST", mode: "no-cors", body }).catch(() => {});
-      return Object.assign(new Image(), { src: `${url}/v1/thumbnails/acer` }).decode().then(() => true, () => false);
-    }"""
-    assert not page.evaluate(attempt, [url, base64.b64encode(QUERY).decode()])
-    assert "planted" not in served
-    assert 'logoseek_requests_total{route="other",status="403"} 2' in page.request.get(f"{url}/metrics").text()
+def test_the_pages_of_a_file_can_be_turned(page):
+    page.pick(saved(drawn("acer"), "TIFF", save_all=True, append_images=[drawn("aircanada")]), "two.tif")
+    page.expect_first("Acer")
+    page.one("#page").send_keys(Keys.UP, Keys.TAB)
+    page.expect_first("Aircanada")

@@ -3,15 +3,17 @@
 import dataclasses
 
 import pytest
-from serving import drawn
+from serving import drawn, saved
 from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
 from logoseek import Index, NewMark
 from logoseek.cli import app
+from logoseek.report.images import data_uri
 from logoseek.server import Settings, create_app, engine
 
-ROUTES = {"search": {"id": "acer"}, "report": {"id": "acer"}, "rerank": {"query": "id:acer", "documents": ["acer"]}}
+ACER = {"image": data_uri(saved(drawn("acer")))}
+ROUTES = {"search": ACER, "report": ACER, "rerank": {"query": "id:acer", "documents": ["acer"]}}
 
 
 @pytest.fixture
@@ -63,4 +65,4 @@ def test_the_services_own_preset_is_prepared_at_the_start_and_kept_up(index, pre
     with Index.open(index.path, readonly=True) as reader, serving(reader, readonly=True, preset=preset) as client:
         assert index.is_prepared(preset)
         index.add(drawn("bmw"), "bmw")
-        assert client.post("/v1/search", json={"id": "bmw"}).json()["hits"][0]["id"] == "bmw"
+        assert client.post("/v1/search", content=saved(drawn("bmw"))).json()["hits"][0]["id"] == "bmw"

@@ -207,8 +207,11 @@ def test_a_stalled_body_is_given_up(served):
 
 def test_concurrent_searches_each_get_their_own_hits(client, served):
     ids = list(served)[:16]
+    pictures = [served.get(id).picture for id in ids]
     with ThreadPoolExecutor(16) as threads:
-        replies = threads.map(lambda n: client.post("/v1/search", json={"id": ids[n], "k": 1 + n % 2}), range(16))
+        replies = threads.map(
+            lambda n: client.post("/v1/search", files={"image": pictures[n]}, data={"k": 1 + n % 2}), range(16)
+        )
         found = [reply.json()["hits"] for reply in replies]
     assert [(hits[0]["id"], len(hits)) for hits in found] == [(id, 1 + n % 2) for n, id in enumerate(ids)]
 

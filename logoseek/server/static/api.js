@@ -1,48 +1,65 @@
-// Calls to the service. A token, if one is needed, is asked for once and kept for this tab.
+// Calls to the service. Each one ends, with the reply or with an error in plain words.
 
-import { $ } from "./dom.js";
+import { pause } from "./dom.js";
+import { replaceToken, token } from "./token.js";
 
-const TOKEN = "logoseek-token";
+const PATIENCE_SECONDS = 60;
+const SLOWEST_UPLOAD = 250_000; // Bytes a second. A large picture gets that much longer.
+const RETRIES = 3; // For a service that says that it is busy.
+const RETRY_MILLISECONDS = 1000;
 
-export async function call(route, fields, signal) {
-  for (;;) {
-    const token = sessionStorage.getItem(TOKEN);
-    const request = { signal, headers: token ? { Authorization: `Bearer ${token}` } : {} };
-    const response = await fetch(`v1/${route}`, fields ? { ...request, method: "POST", body: form(fields) } : request)
-      .catch((error) => {
-        throw signal?.aborted ? error : new Error("the service cannot be reached");
-      });
-    if (response.ok) return response;
-    if (response.status === 401 && (await askForToken(token !== null))) continue;
-    const reply = await response.json().catch(() => ({}));
-    throw new Error(reply.error ?? `the service answered with status ${response.status}`);
-  }
+export class Locked extends Error {}
+
+export const get = (route, fields, signal) => json(`${route}?${filled(new URLSearchParams(), fields)}`, null, signal);
+export const post = (route, fields, signal) => json(route, filled(new FormData(), fields), signal);
+export const download = (route, fields, signal) => call(route, filled(new FormData(), fields), signal);
+
+async function json(route, body, signal) {
+  const reply = JSON.parse(await (await call(route, body, signal)).text());
+  signal?.throwIfAborted();
+  return reply;
 }
 
-export const json = async (...request) => (await call(...request)).json();
-
-export function fileOf(dataUri, name) {
-  const bytes = Uint8Array.from(atob(dataUri.split(",")[1]), (letter) => letter.charCodeAt(0));
-  return new File([bytes], name, { type: "image/png" });
-}
-
-function form(fields) {
-  const body = new FormData();
-  for (const [name, value] of Object.entries(fields)) {
-    for (const item of [value].flat()) {
-      if (item instanceof Blob) body.append(name, item, "picture");
-      else if (item != null) body.append(name, item);
+async function call(route, body, signal) {
+  for (let retries = 0; ; ) {
+    const used = token();
+    const { ok, status, content } = await exchange(route, body, used, signal);
+    if (ok) return content;
+    if (status === 401) {
+      if (!(await replaceToken(used))) throw new Locked("this index needs its token");
+    } else if (status === 503 && retries++ < RETRIES) {
+      await pause(RETRY_MILLISECONDS, signal);
+    } else {
+      const reply = await content.text().then(JSON.parse).catch(() => null);
+      throw new Error(reply?.error ?? `the service answered with status ${status}`);
     }
   }
-  return body;
 }
 
-async function askForToken(refused) {
-  const dialog = $("unlock");
-  $("unlock-note").textContent = refused ? "That token was not accepted." : "Whoever runs the service can give you it.";
-  $("token").value = dialog.returnValue = "";
-  dialog.showModal();
-  await new Promise((closed) => dialog.addEventListener("close", closed, { once: true }));
-  if (dialog.returnValue) sessionStorage.setItem(TOKEN, $("token").value.trim());
-  return Boolean(dialog.returnValue);
+async function exchange(route, body, bearer, signal) {
+  const seconds = Math.round(PATIENCE_SECONDS + (body?.get("image")?.size ?? 0) / SLOWEST_UPLOAD);
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), 1000 * seconds);
+  try {
+    const response = await fetch(`v1/${route}`, {
+      body,
+      method: body ? "POST" : "GET",
+      headers: bearer ? { Authorization: `Bearer ${bearer}` } : {},
+      signal: AbortSignal.any([late.signal, signal].filter(Boolean)),
+    });
+    return { ok: response.ok, status: response.status, content: await response.blob() };
+  } catch {
+    signal?.throwIfAborted();
+    throw new Error(late.signal.aborted ? `the service did not answer in ${seconds} seconds` : "the service cannot be reached");
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function filled(form, fields) {
+  for (const [name, value] of Object.entries(fields)) {
+    if (value instanceof Blob) form.append(name, value, "picture");
+    else if (value != null) form.append(name, value);
+  }
+  return form;
 }

@@ -4,18 +4,31 @@ export const $ = (id) => document.getElementById(id);
 
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
+  made.append(...children.filter(Boolean));
   return made;
 }
 
-const UNPRINTABLE = /[\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069]/gu;
+export const button = (label, onclick, className = "") => element("button", { type: "button", className, onclick }, label);
 
-export function plain(value) {
-  if (Array.isArray(value)) return value.map(plain).join("; ");
-  const text = typeof value === "object" ? JSON.stringify(value) : String(value);
-  return text.replace(UNPRINTABLE, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+// Lays a box over its parent, which shows a region. Both are [x, y, width, height] in the original's pixels.
+export function place(node, [x, y, width, height], [left, top, across, down]) {
+  const shares = { left: (x - left) / across, top: (y - top) / down, width: width / across, height: height / down };
+  for (const [side, share] of Object.entries(shares)) node.style[side] = `${100 * share}%`;
+  return node;
 }
 
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
-export const fieldsOf = (hit) => Object.entries(hit.meta).filter(([, value]) => value !== null);
+// Gives a function that cancels the work that it last started, and returns a signal for the next.
+export function latest() {
+  let running = new AbortController();
+  return () => {
+    running.abort();
+    return (running = new AbortController()).signal;
+  };
+}
+
+export async function pause(milliseconds, signal) {
+  await new Promise((done) => setTimeout(done, milliseconds));
+  signal?.throwIfAborted();
+}
