@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import starmap, takewhile
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -21,6 +21,7 @@ from logoseek.store.marks import Record
 from logoseek.store.transaction import Transaction
 
 HEAD_KEY = b"head"
+IDS_AT_ONCE = 256
 
 
 @dataclass
@@ -101,9 +102,10 @@ class Snapshot:
 
     def listing(self, after: str | None = None) -> Iterator[int]:
         """Mark numbers in the order of their ids."""
-        start = codec.text_key(after) if after else b""
-        entries = self._transaction.scan("ids", start)
-        return (codec.key_number(codec.unseal(key, sealed)) for key, sealed in entries if key != start)
+        start = codec.text_key(after) + b"\0" if after else b""
+        while entries := self._transaction.run("ids", start, IDS_AT_ONCE):
+            start = bytes(entries[-1][0]) + b"\0"
+            yield from np.frombuffer(b"".join(starmap(codec.unseal, entries)), ">u8").tolist()
 
     def numbers_from(self, key: str, values: Iterable[str]) -> list[int]:
         """The marks, oldest first, whose origin has one of these values as its `path` or its `digest`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
 import lmdb
@@ -101,6 +102,11 @@ class Transaction:
             with no_fork.lock:
                 self._cursors.discard(cursor)
                 cursor.close()
+
+    def run(self, table: str, start: bytes, size: int) -> list[tuple[Buffer, Buffer]]:
+        """The first so many entries of `scan`, in one step."""
+        with self._reading(), self._raw.cursor(self._tables[table]) as cursor:
+            return list(islice(cursor, size)) if (cursor.set_range(start) if start else cursor.first()) else []
 
     # `Environment.write` keeps forks out for as long as these can be called.
 
