@@ -170,7 +170,7 @@ def test_a_full_disk_gets_one_line(small_index_path):
 
 
 def test_compiling_is_announced_once(capsys):
-    with compile_notice():
+    with compile_notice(terminal.Progress()):
         assert not capsys.readouterr().err
         numba.njit(lambda: 1)()
         numba.njit(lambda: 2)()

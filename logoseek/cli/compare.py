@@ -9,7 +9,7 @@ import typer
 from logoseek.cli.formats import grounds_words
 from logoseek.cli.opening import compile_notice
 from logoseek.cli.options import Device, Preset, Summary
-from logoseek.cli.terminal import print_columns, say
+from logoseek.cli.terminal import Progress, print_columns, say
 from logoseek.errors import PictureError, UsageError
 from logoseek.words import pose_words
 
@@ -31,7 +31,7 @@ def compare(
 
     if overlay is not None and overlay.suffix.lower() != ".png":
         raise UsageError(f"the overlay is a PNG, so its name must end in .png, unlike {overlay}")
-    with compile_notice():
+    with Progress() as progress, compile_notice(progress):
         ensemble = resolve(preset)
         query, mark = _read(a), _read(b)
         result = compare_pictures(query, mark, preset=ensemble, device=device)

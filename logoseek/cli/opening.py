@@ -20,7 +20,7 @@ def open_index(
     """`options` are those of `Index.open`. A command that never `compiles` is spared the import of Numba."""
     from logoseek.index import Index
 
-    with compile_notice() if compiles else nullcontext():
+    with compile_notice(progress) if compiles else nullcontext():
         if ray is None:
             index = Index.open(path, progress=progress, **options)
         else:
@@ -33,17 +33,24 @@ def open_index(
 
 
 @contextmanager
-def compile_notice() -> Iterator[None]:
-    """Explain the wait when Numba has a kernel to compile rather than load."""
+def compile_notice(progress: Progress) -> Iterator[None]:
+    """When Numba has a kernel to compile rather than load, explain the wait, and compile the rest on every core."""
     from numba.core import event
+
+    from logoseek.runtime.jit import is_kept
+    from logoseek.runtime.threads import cores
 
     class Announcer(event.Listener):
         announced = False
 
-        def on_start(self, _: event.Event) -> None:
+        def on_start(self, started: event.Event) -> None:
             if not self.announced:
                 self.announced = True
                 say("Compiling kernels for this machine. They are kept, so later runs start at once.")
+                if cores() > 1 and is_kept(started.data["dispatcher"]):
+                    from logoseek.precompile import precompile
+
+                    precompile(progress)
 
         def on_end(self, _: event.Event) -> None:
             pass

@@ -35,6 +35,11 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return dispatcher
 
 
+def is_kept(dispatcher: Any) -> bool:
+    """Whether a function's compiled code goes to disk, where other processes find it."""
+    return isinstance(getattr(dispatcher, "_cache", None), _QuickCache)
+
+
 def shared(function: Callable[..., Any]) -> Callable[..., Any]:
     """Arithmetic that CPU and CUDA kernels both call. It may not allocate."""
     return register_jitable(_nrt=False, forceinline=True)(function)
