@@ -27,7 +27,8 @@ EXAMINED = 400
 """For each of the query's terms and each kind of gram, about this many terms have their letters compared."""
 STEPS = 256
 SAME = 0.999
-NEARLY_SHORT = SHORT + 2
+SPAN = 1 << 16
+"""Grams are counted for so many terms at a time, whose counts stay in the processor's cache."""
 FEW_PAIRS, FEW_TRIPLES = 4, 6
 """A term must share two of a query's grams, or three if the query has more than these."""
 RUN_GRAMS = 8
@@ -51,9 +52,9 @@ def lookup(
     lightest = 1 + int(floor * 255**3 / max(1, int(facts[WEIGHT]) * int(facts[STRENGTH])))
     if lightest > 255:
         return
-    for pairs in (False, True)[: 1 + (len(sound) <= (SHORT if facts[IS_RUN] else NEARLY_SHORT))]:
-        counts = np.zeros(postings.heavier[lightest], np.uint8)
-        rows, tried = _sharing(sound, pairs, facts[IS_RUN], postings.bounds, postings.lists, counts)
+    end = postings.heavier[lightest]
+    for pairs in (False, True)[: 1 + (len(sound) <= SHORT)]:
+        rows, counts, tried = _sharing(sound, pairs, facts[IS_RUN], postings.bounds, postings.lists, end)
         rows = _likeliest(rows, counts, tried, facts, pairs, postings.facts, postings.owners, passing, EXAMINED + 2 * k)
         terms = postings.facts, postings.starts, postings.letters
         yield postings.owners[rows], _estimates(spelled, sound, facts, rows, *terms, SCORE, NEAR, HELD)
@@ -61,26 +62,33 @@ def lookup(
 
 @compiled
 def _sharing(
-    sound: np.ndarray, pairs: bool, is_run: int, bounds: np.ndarray, lists: np.ndarray, counts: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """The terms that have a few of a sound's grams, and the share of its grams that were tried.
-
-    `counts` gets how many each has. It is as long as the number of terms that are worth counting.
-    """
+    sound: np.ndarray, pairs: bool, is_run: int, bounds: np.ndarray, lists: np.ndarray, end: int
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The terms before `end` that have a few of a sound's grams, how many each has, and the share that were tried."""
     grams = np.empty(LONGEST_TERM + 1, np.int64)
     total = grams_of(sound, pairs, grams)
     starts, sizes = bounds[grams[:total]], np.empty(total, np.int64)
     for n in range(total):
-        sizes[n] = np.searchsorted(lists[starts[n] : bounds[grams[n] + 1]], len(counts))
+        sizes[n] = np.searchsorted(lists[starts[n] : bounds[grams[n] + 1]], end)
     tried = np.argsort(sizes)[: RUN_GRAMS if is_run else total]
     enough = min(total, 2 + (total > (FEW_PAIRS if pairs else FEW_TRIPLES)))
-    rows, found = np.empty(sizes[tried].sum() // enough + 1, np.uint32), 0
-    for n in tried:
-        for row in lists[starts[n] : starts[n] + sizes[n]]:
-            count = counts[row] + 1
-            counts[row], rows[found] = count, row
-            found += count == enough
-    return rows[:found], len(tried) / total
+    room, stops = sizes[tried].sum() // enough + 1, starts + sizes
+    rows, common, counts = np.empty(room, np.uint32), np.empty(room, np.uint8), np.empty(SPAN, np.uint8)
+    found = np.uint64(0)
+    for span_end in range(SPAN, end + SPAN, SPAN):
+        counts[:], first = 0, found
+        for n in tried:
+            at, stop = np.uint64(starts[n]), np.uint64(stops[n])
+            while at < stop and lists[at] < span_end:
+                row = lists[at]
+                count = counts[np.uint16(row)] + 1
+                counts[np.uint16(row)], rows[found] = count, row
+                found += np.uint64(count == enough)
+                at += np.uint64(1)
+            starts[n] = at
+        for place in range(first, found):
+            common[place] = counts[np.uint16(rows[place])]
+    return rows[:found], common[:found], len(tried) / total
 
 
 @compiled
@@ -97,10 +105,14 @@ def _likeliest(
 ) -> np.ndarray:
     """About `most` of these terms, by their share of grams and their weight. The bar rises as better ones are met."""
     tally, kept, steps = np.zeros(STEPS + 1, np.int64), np.empty(len(rows), np.uint32), np.empty(len(rows), np.int32)
-    bar = above = found = 0
-    for row in rows:
-        mine, theirs = query[SOUND] + pairs, facts[row, SOUND] + pairs
-        common = min(counts[row] / tried, mine, theirs)
+    mine, bar, above, found = query[SOUND] + pairs, 0, 0, 0
+    commons = np.minimum(np.arange(LONGEST_TERM + 2) / tried, mine)
+    ceilings = np.maximum(2 * commons / (mine + commons), commons / (mine + commons) + WITHIN / 2) * query[STRENGTH]
+    for n, row in enumerate(rows):
+        if ceilings[counts[n]] * facts[row - row % SPAN, WEIGHT] < 255 * bar:
+            continue
+        theirs = facts[row, SOUND] + pairs
+        common = min(commons[counts[n]], theirs)
         share = 2 * common / (mine + theirs)
         if not (query[IS_RUN] if mine > theirs else facts[row, IS_RUN]):
             share = max(share, (share + WITHIN * common / min(mine, theirs)) / 2)
