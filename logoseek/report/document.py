@@ -77,7 +77,7 @@ def watch_report(
     groups = [(id, alerts) for id, alerts in groups if alerts]
     alerts = [alert for _, each in groups for alert in each]
     return template("watch.html").generate(
-        _context(index, settings, cover, "Trademark watch report", "Marks watched"),
+        _context(index, settings, cover, "Trademark watch report", "Marks in the portfolio"),
         groups=groups,
         verdicts=[alert.hits[0].verdict for alert in alerts],
         filings=len({alert.name for alert in alerts}),

@@ -30,4 +30,8 @@ def data_uri(file: bytes, kind: str = "png") -> str:
 
 def embedded(rgb: np.ndarray) -> str:
     """A data URI: a PNG of a drawing, or a JPEG of a photograph or a scan."""
-    return data_uri(png(rgb)) if Image.fromarray(rgb).getcolors(FEW_COLOURS) else data_uri(jpeg(rgb), "jpeg")
+    image = Image.fromarray(rgb)
+    if not image.getcolors(FEW_COLOURS):
+        return data_uri(jpeg(rgb), "jpeg")
+    image.quantize(256, Image.Quantize.MEDIANCUT).save(file := io.BytesIO(), "PNG")
+    return data_uri(file.getvalue())

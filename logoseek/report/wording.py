@@ -114,7 +114,7 @@ def reasons(hit: Hit, query: str = "the query") -> str:
         said.append(f"The figure is alike: {listed(figures)}." if figures else "What it shows is alike.")
     if said:
         return " ".join(said)
-    return "The likeness is slight." if hit.verdict == "weak" else "It is alike overall."
+    return "The likeness is slight." if hit.verdict == "weak" else "No one ground stands out, but they add up."
 
 
 def pose_sentence(hit: Hit) -> str:

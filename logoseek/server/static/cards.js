@@ -27,7 +27,9 @@ export function card(mark, open, number) {
 
 function judgement(hit) {
   const grounds = groundsOf(hit).filter(({ counts }) => counts);
-  const reasons = [relationWords(hit), ...grounds.map(({ name, compared }) => (compared ? `${name}: ${compared}` : name))];
+  const named = grounds.map(({ name, compared }) => `${name}: ${compared || "alike"}`);
+  const together = hit.grounds && hit.verdict !== "weak" && named.length === 0 && "Several grounds together";
+  const reasons = [relationWords(hit), ...named, together];
   return [
     ...reasons.filter(Boolean).map((text) => element("bdi", { className: "reason", title: text }, text)),
     element("span", { className: "foot" }, verdictOf(hit), element("span", { className: "score" }, hit.score.toFixed(3))),

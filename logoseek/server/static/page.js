@@ -18,6 +18,7 @@ const TYPING_MILLISECONDS = 400;
 const SLOW_MILLISECONDS = 6000;
 
 const searching = latest();
+let offered = null;
 
 function show({ editing, travelled }) {
   for (const dialog of [$("detail"), $("compose")]) dialog.close();
@@ -69,9 +70,14 @@ async function search(asked, task, info, signal) {
 
 function showInfo(info) {
   $("size").textContent = counted(info.marks, "mark");
-  $("preset").replaceChildren(...lookPresets(info).map((name) => new Option(PRESETS[name] ?? name, name)));
+  // Controls that are rebuilt while the user is pressing one lose the click.
+  const choices = JSON.stringify([info.presets, info.fields]);
+  if (choices !== offered) {
+    offered = choices;
+    $("preset").replaceChildren(...lookPresets(info).map((name) => new Option(PRESETS[name] ?? name, name)));
+    showFilters(info.fields);
+  }
   $("preset").value = lookPreset(state, info);
-  showFilters(info.fields);
   if (state.task === "clear" && !info.clearance.ready && !TASKS.clear.isAsked(state)) $("notice").append(...setUp(info));
 }
 
