@@ -84,6 +84,10 @@ def test_weak_evidence_scores_low(a, b, most):
     assert score(a, b) <= most
 
 
+def test_names_that_are_only_romanised_alike_come_second():
+    assert 0.9 < score("小米", "晓米") < 1
+
+
 def test_large_and_sure_lettering_counts_most():
     lockup = [[Line("Zorblat", 0.5, 1), Line("Kwizzo", 0.1, 1)]]
     assert score("Zorblat", lockup) > 0.95 > 0.5 > score("Kwizzo", lockup) > 0.2

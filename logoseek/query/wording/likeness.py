@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,9 @@ CONSONANTS = 0.2
 LESSER_SENSE = 0.35
 """Either spelling or sound may confuse, so the one that agrees less has only this part."""
 SAME_SOUND = 0.88
+"""The least similarity of terms that sound the same."""
+SAME_IN_LATIN = 0.95
+"""The most that two terms score whose own letters differ, as do many Chinese names that are romanised alike."""
 BEGINNING, BEGINNING_LETTERS = 0.05, 4
 """People heed how a word begins: each of the first letters that agree closes this much of the gap."""
 WITHIN_LETTERS = (2, 3, 4, 5, 7)
@@ -72,8 +76,9 @@ class _Side:
     """Terms as columns."""
 
     def __init__(self, terms: Sequence[Term]) -> None:
-        _, self.spelled, self.sound, weight, strength, dilution, is_run = zip(*terms, strict=True)
+        written, self.spelled, self.sound, weight, strength, dilution, is_run = zip(*terms, strict=True)
         self.weight, self.strength, self.dilution = np.array(weight), np.array(strength), np.array(dilution)
+        self.foreign = {n: text.casefold().replace(" ", "") for n, text in enumerate(written) if not text.isascii()}
         self.is_run = np.array(is_run)
         self.length = np.fromiter(map(len, self.spelled), np.int64, len(terms))
         self.shape = shape(" ".join(self.spelled)).split(" ")
@@ -93,7 +98,11 @@ def _scores(a: _Side, b: _Side) -> np.ndarray:
     alike = np.interp((similarity - given) / (1 - given), SIMILARITIES, SCORES)
     alike *= np.where(spelling == 1, 1, np.interp(np.minimum.outer(a.length, b.length), NEAR_LETTERS, NEAR_SCORES))
     within = _within(a, b, beginning) * (1 - DILUTION * np.minimum.outer(a.dilution, b.dilution))
-    return np.maximum(alike, within) * np.outer(a.weight, b.weight) * np.minimum.outer(a.strength, b.strength)
+    alike = np.maximum(alike, within)
+    for (row, one), (column, other) in product(a.foreign.items(), b.foreign.items()):
+        if one != other:
+            alike[row, column] = min(alike[row, column], SAME_IN_LATIN)
+    return alike * np.outer(a.weight, b.weight) * np.minimum.outer(a.strength, b.strength)
 
 
 def _spelled_alike(a: Sequence[str], b: Sequence[str]) -> np.ndarray:

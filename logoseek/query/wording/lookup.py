@@ -23,7 +23,7 @@ from logoseek.query.wording.postings import (
 from logoseek.query.wording.terms import LONGEST_TERM
 from logoseek.runtime.jit import compiled, shared
 
-EXAMINED = 400
+EXAMINED = 500
 """For each of the query's terms and each kind of gram, about this many terms have their letters compared."""
 STEPS = 256
 SAME = 0.999
