@@ -18,11 +18,11 @@ from logoseek.results import Figure
 
 STEP = 0.0025
 """The cosine that one level of a stored strength stands for."""
-BEST_WINDOW, BEST_FIGURE = 40.0, 14.0
+BEST_WINDOW, BEST_FIGURE = 32.0, 12.0
 """How sharply the best window decides a figure's strength, and the strongest figures a mark's profile."""
-CHANCE, CLEAR = 0.055, 0.125
+CHANCE, CLEAR = 0.09, 0.19
 """Lettering and abstract shapes reach about the first strength by chance. From the second, a figure is plain."""
-SEEN = 0.085
+SEEN = 0.14
 MOST_FIGURES = 5
 
 

@@ -133,11 +133,13 @@ class Engine:
         if commands := await self.call(self.clearance_commands):
             raise UsageError(f"{need}; run {' and '.join(f'`{command}`' for command in commands)} on the server")
 
-    def _lacks_names(self) -> bool:
+    async def _require_words(self) -> None:
         try:
-            return not name_fields(self.index.fields())
+            fields = await self.call(self.index.fields)
         except ShardsAway:
-            return False  # The search itself fails, or goes on without them and reads no lettering.
+            return  # The search itself fails, or goes on without them and reads no lettering.
+        if not name_fields(fields):
+            await self.require_clearance("no field holds the marks' names, so their lettering must be read first")
 
     async def _prepared_preset(self, name: str) -> str | Ensemble:
         preset = self.preset(name)
@@ -161,8 +163,8 @@ class Engine:
         request = Request(preset=chosen, **options)
         if request.describe:
             await self.require_clearance("a search by description needs the features of clearance")
-        elif request.name and await self.call(self._lacks_names):
-            await self.require_clearance("no field holds the marks' names, so their lettering must be read first")
+        elif request.name:
+            await self._require_words()
         query, facts = await self.in_worker(Upload.describe, upload, chosen) if upload else (None, Facts(1, False))
         found = await asyncio.wrap_future(self.index.submit(query, request))
         if found.batch:

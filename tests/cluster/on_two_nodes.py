@@ -175,6 +175,27 @@ def test_refusals(sharded, tmp_path):
         index.remove("nike")
 
 
+def test_words_and_figures_give_the_same_hits_as_on_one_index(nodes, tmp_path):
+    named = [NewMark(path, path.stem, {"name": f"{path.stem} {n % 3}", "odd": n % 2}) for n, path in enumerate(PATHS)]
+    with Index.open(tmp_path / "one", create=True, cache=False) as one:
+        one.add_many(named[:8])
+        one.prepare("clearance")
+        with ShardedIndex.create(tmp_path / "sharded", HEAD, shards=2, source=one) as index:
+            for each in (one, index):
+                each.add(PATHS[8], "later")
+                assert each.is_prepared("clearance")
+            for options in (
+                {"name": "air kanada"},
+                {"name": "airbnb", "where": {"odd": 1}},
+                {"describe": "a leaf", "k": 3},
+                {"id": "aircanada", "preset": "clearance"},
+                {"picture": PATHS[2], "preset": "clearance", "group_by": "odd"},
+                {"where": {"odd": 0}, "k": 2},
+            ):
+                assert index.search(**options) == one.search(**options) != []
+            index.stop()
+
+
 def test_it_offers_every_call_of_index(sharded, one):
     assert {name for name in dir(Index) if name[0] != "_"} <= set(dir(ShardedIndex))
     assert list(sharded.marks()) == list(one.marks())

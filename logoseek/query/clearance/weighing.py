@@ -11,6 +11,7 @@ import numpy as np
 
 from logoseek.indexer.figures import profiles, sureness
 from logoseek.indexer.member import Signature
+from logoseek.indexer.siglip import unit
 from logoseek.names import name_of
 from logoseek.query.clearance.brief import Basis, Brief
 from logoseek.query.clearance.scoring import figure_scores, resemblances
@@ -101,7 +102,7 @@ def _shortlists(view: View, brief: Brief, count: int) -> Iterator[np.ndarray]:
         yield nearest(basis.embedding, brief.embedding)
     if brief.description:
         yield nearest(basis.embedding, brief.description.direction)
-        yield nearest(basis.figures, brief.description.shares / np.linalg.norm(brief.description.shares).clip(1e-9), 0)
+        yield nearest(basis.figures, unit(brief.description.shares), 0)
     elif brief.figures is not None and sureness(brief.figures) > 0:
         yield nearest(basis.figures, profiles(brief.figures), 0)
 
