@@ -123,10 +123,11 @@ class Embedding(Pretrained, Matcher):
         return self.encoder().width
 
     def describe_squares(self, squares: Sequence[np.ndarray]) -> np.ndarray:
-        """SigLIP sees "a logo" in every mark, so what marks have in common is taken away."""
+        """SigLIP's vector is mostly "a logo" and its style, so it is centred and whitened."""
         if isinstance(encoder := self.encoder(), Tower):
             return encoder.embeddings(squares)
-        return unit(np.array([windows[0] for windows in encoder.windows(squares)]) - vocabulary.fitted().whole_mean)
+        wholes, fitted = np.array([windows[0] for windows in encoder.windows(squares)]), vocabulary.fitted()
+        return unit(vocabulary.without(fitted.styles, wholes - fitted.whole_mean))
 
     def vectors(self, features: np.ndarray) -> np.ndarray:
         """Scaled so that a squared distance is 1 - cosine."""

@@ -35,6 +35,8 @@ class Fitted:
     whole_mean: np.ndarray
     window_mean: np.ndarray
     """The mean embeddings of public marks, whole and in windows."""
+    styles: np.ndarray
+    """(styles, width): where those vary most. Each is as long as `without` needs to whiten it, and not remove it."""
 
 
 @cache
@@ -48,5 +50,5 @@ def prompted(model: Siglip, things: list[str], prompts: tuple[str, ...] = PROMPT
     return unit(sentences.reshape(len(things), len(prompts), -1).mean(1))
 
 
-def without(frames: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return vectors - vectors @ frames.T @ frames
+def without(directions: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return vectors - vectors @ directions.T @ directions
