@@ -187,11 +187,11 @@ def test_figures_are_found_by_words_and_by_pictures(prepared):
 
 @pytest.mark.system
 def test_lettering_is_read_from_the_stored_pictures(prepared):
-    assert prepared.search(name="Noquia")[0].id == "nokia"
+    assert prepared.search(name="Peujeau")[0].id == "peugeot"
     [hit] = prepared.search(wordmark.draw("SAMSONG"), 1, preset="clearance")
     assert (hit.id, hit.grounds.query_words, hit.grounds.mark_words) == ("samsung", "SAMSONG", "SAMSUNG")
-    corrected = prepared.search(wordmark.draw("SAMSONG"), preset="clearance", name="nokia")
-    assert max(corrected, key=lambda hit: hit.grounds.words).id == "nokia"
+    corrected = prepared.search(wordmark.draw("SAMSONG"), preset="clearance", name="peugeot")
+    assert max(corrected, key=lambda hit: hit.grounds.words).id == "peugeot"
 
 
 @pytest.mark.system

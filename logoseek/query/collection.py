@@ -24,7 +24,7 @@ from logoseek.runtime.kernel import CPU, Array, Device
 from logoseek.store.catalogue import Catalogue
 from logoseek.store.features import Table, WrongSize
 from logoseek.store.gather import gather
-from logoseek.store.selection import Selection, Selections, sample_of
+from logoseek.store.selection import Selection, sample_of
 from logoseek.store.snapshot import Snapshot
 from logoseek.store.vectors import plan
 from logoseek.store.vectors.exact import Rows
@@ -85,7 +85,7 @@ class Collection:
         """Let go of everything that holds memory, on the host or on a GPU."""
         self._resident.clear()
         self._vectors.clear()
-        self._catalogue.selections = Selections()
+        self._catalogue.selections.clear()
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,11 @@ class _QuickCache(FunctionCache):
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile for the CPU on first call, without the GIL, and keep the code on disk where a folder is writable."""
-    dispatcher: Any = numba.njit(nogil=True, fastmath=FAST_MATH, error_model="numpy")(function)
+    """Compile for the CPU on first call, without the GIL, and keep the code on disk where a folder is writable.
+
+    Callers inline it. Otherwise each would bring a copy that rounds in its own way, and the first to load would win.
+    """
+    dispatcher: Any = numba.njit(nogil=True, fastmath=FAST_MATH, error_model="numpy", forceinline=True)(function)
     with suppress(RuntimeError):
         dispatcher._cache = _QuickCache(function)
     return dispatcher

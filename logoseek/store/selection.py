@@ -64,6 +64,10 @@ class Selections:
         """The values in a filter that no mark has, each with the nearest that some mark has."""
         return self._ask(snapshot, lambda generation: generation.absent(snapshot, conditions))
 
+    def clear(self) -> None:
+        with no_fork.lock, self._lock:
+            self._current = None
+
     def _ask(self, snapshot: Snapshot, question: Callable[[_Generation], T]) -> T:
         with no_fork.lock, self._lock:
             if self._current is None or self._current.number < snapshot.head.generation:

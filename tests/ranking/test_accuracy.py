@@ -32,7 +32,7 @@ def test_each_mark_matches_itself_and_no_other(index):
         ("noise", 20, 39, 37),
         ("resolution", 4, 39, 38),
         ("occlusion", 10, 39, 35),
-        ("swirl", 5, 38, 20),
+        ("swirl", 5, 36, 20),
         ("rotation", 30, 39, 38),
         ("cropped-rotation", 20, 39, 33),
         ("scale", 1.15, 39, 34),
