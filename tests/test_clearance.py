@@ -22,7 +22,7 @@ from logoseek.indexer.figures import STEP, named
 from logoseek.query.clearance import scoring
 from logoseek.query.clearance.listing import chosen
 from logoseek.query.pictureless import unranked
-from logoseek.results import MATCH_SCORE, verdict
+from logoseek.results import MATCH_SCORE, SIMILAR_SCORE, verdict
 
 PATHS = {path.stem: path for path in sample.paths()}
 NAMES = {"nike": "WIZZO", "puma": "Suave", "audi": "Wizzo Bank", "kia": "Northern Bank", "ups": "Orchid"}
@@ -133,12 +133,16 @@ def test_watch_reports_only_alerts_grouped_by_my_mark(register, tmp_path, monkey
 
 
 @settings(derandomize=True, deadline=None)
-@given(*[st.floats(0, 1)] * 5)
-def test_only_the_ranker_calls_a_match_and_no_ground_lowers_a_score(ranked, resemblance, words, figure, more):
-    score = scoring.score(ranked, resemblance, words, figure)
+@given(*[st.floats(0, 1)] * 6)
+def test_only_the_ranker_calls_a_match_and_no_ground_lowers_a_score(ranked, lettered, resemblance, words, figure, more):
+    score = scoring.score(ranked, lettered, resemblance, words, figure)
     assert (score >= MATCH_SCORE) == (ranked >= MATCH_SCORE) and 0 <= score <= 1
-    assert scoring.score(ranked, resemblance, max(words, more), figure) >= score
-    assert scoring.score(ranked, resemblance, words, max(figure, more)) >= score
+    assert scoring.score(ranked, lettered, resemblance, max(words, more), figure) >= score
+    assert scoring.score(ranked, lettered, resemblance, words, max(figure, more)) >= score
+
+
+def test_a_likeness_of_outline_counts_for_less_between_two_words():
+    assert scoring.score(0.6, 1, 0.2) < SIMILAR_SCORE < scoring.score(0.6, 0, 0.2) < scoring.score(0.79, 1, 0.2)
 
 
 def test_no_ground_crowds_out_the_others():

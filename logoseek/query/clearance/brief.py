@@ -61,6 +61,8 @@ class Brief:
     figures: np.ndarray | None = None
     """The picture's rows of those two members."""
     description: Description | None = None
+    lettered: float = 0.0
+    """How surely the picture shows words."""
 
     @classmethod
     def of(cls, query: Query, basis: Basis, name: str | None = None, describe: str | None = None) -> Brief:
@@ -69,9 +71,10 @@ class Brief:
             _row(query.features, member) for member in (basis.lettering, basis.embedding, basis.figures)
         )
         words = wording(name) if name else wording(query.name, lettering)
+        lettered = wording(None, lettering).strength
         if describe and basis.figures:
-            return cls(basis, words, embedding, None, described(basis.figures, describe))
-        return cls(basis, words, embedding, figures)
+            return cls(basis, words, embedding, None, described(basis.figures, describe), lettered)
+        return cls(basis, words, embedding, figures, None, lettered)
 
 
 def _first(members: tuple[Member, ...], kind: type[Kind]) -> Kind | None:

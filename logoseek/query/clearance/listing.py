@@ -37,7 +37,7 @@ def on_grounds(hit: Hit, mark: Weighed, brief: Brief) -> Hit:
     """The ranker's hit, with all the grounds joined."""
     score, words = _score(hit.score, mark), mark.words
     grounds = Grounds(
-        scoring.look(hit.score, mark.resemblance),
+        scoring.score(hit.score, mark.lettered, mark.resemblance),
         words.score,
         mark.figure,
         words.query_words,
@@ -63,7 +63,7 @@ def _reserved(k: int) -> int:
 
 
 def _score(ranked: float, mark: Weighed) -> float:
-    return scoring.score(ranked, mark.resemblance, mark.words.score, mark.figure)
+    return scoring.score(ranked, mark.lettered, mark.resemblance, mark.words.score, mark.figure)
 
 
 def _shared_figures(brief: Brief, mark: Weighed) -> tuple[str, ...]:

@@ -32,6 +32,8 @@ class Weighed:
     meta: dict[str, Any]
     age: Any
     """Sorts marks in the order of adding, which breaks ties."""
+    lettered: float
+    """How surely both pictures show words."""
     resemblance: float
     """By the embedding. With the ranker's score, it makes the look."""
     words: Likeness
@@ -73,8 +75,9 @@ def weighed(
         figure = brief.description.scores(np.asarray(embeddings), np.asarray(figures))
     elif brief.figures is not None:
         figure = figure_scores(brief.figures, np.asarray(figures))
-    rows = zip(marks, resemblance.round(4).tolist(), words, figure.round(4).tolist(), figures, strict=True)
-    return [Weighed(*mark, look, said, shown, row) for mark, look, said, shown, row in rows]
+    lettered = [brief.lettered and brief.lettered * wording(None, row).strength for row in letterings]
+    rows = zip(marks, lettered, resemblance.round(4).tolist(), words, figure.round(4).tolist(), figures, strict=True)
+    return [Weighed(*mark, *scores) for mark, *scores in rows]
 
 
 def prepare(view: View) -> None:

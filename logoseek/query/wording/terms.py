@@ -57,6 +57,11 @@ class Wording:
     def __bool__(self) -> bool:
         return bool(self.terms)
 
+    @property
+    def strength(self) -> float:
+        """What the same words would score."""
+        return max((term.weight * term.strength for term in self.terms), default=0.0)
+
 
 class _Word(NamedTuple):
     written: str
