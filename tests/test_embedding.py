@@ -206,3 +206,22 @@ def test_a_missing_or_incomplete_model_is_refused_by_name(tmp_path, parts):
     )
     with pytest.raises(UsageError, match="weights lack"):
         Embedding(model=tmp_path).describe(parts[0])
+
+
+@pytest.mark.system
+def test_a_deep_find_recognises_a_mark_that_cannot_be_aligned(tmp_path, sample_paths):
+    paths = {path.stem: path for path in sample_paths}
+    with logoseek.Index.open(tmp_path, create=True) as index:
+        for id in ("cocacola", "samsung", "audi", "puma"):
+            index.add(paths[id], id, {"drink": id == "cocacola"})
+        sign = np.full((480, 640, 3), 255, np.uint8)
+        for n, letter in enumerate("SAMSUNG"):
+            place = (330 + 38 * n, 400 + round(18 * np.sin(1.2 * n)))
+            cv2.putText(sign, letter, place, cv2.FONT_HERSHEY_TRIPLEX, 1.6, (20, 40, 160), 3, cv2.LINE_AA)
+        assert index.find(sign) == []
+        [hit] = index.find(sign, preset="deep")
+        x, y, width, height = hit.query_box
+        assert (
+            (hit.id, hit.verdict) == ("samsung", "match") and 160 < x < 440 < x + width and 160 < y < 390 < y + height
+        )
+        assert index.find(sign, preset="deep", where={"drink": True}) == []

@@ -123,11 +123,9 @@ class Embedding(Pretrained, Matcher):
         return self.encoder().width
 
     def describe_squares(self, squares: Sequence[np.ndarray]) -> np.ndarray:
-        """SigLIP's vector is mostly "a logo" and its style, so it is centred and whitened."""
         if isinstance(encoder := self.encoder(), Tower):
             return encoder.embeddings(squares)
-        wholes, fitted = np.array([windows[0] for windows in encoder.windows(squares)]), vocabulary.fitted()
-        return unit(vocabulary.without(fitted.styles, wholes - fitted.whole_mean))
+        return whitened(np.array([windows[0] for windows in encoder.windows(squares)]))
 
     def vectors(self, features: np.ndarray) -> np.ndarray:
         """Scaled so that a squared distance is 1 - cosine."""
@@ -155,6 +153,12 @@ def _from_half(bits: int) -> float:
     exponent, fraction = int(bits) >> 10 & 31, int(bits) & 1023
     size = f32(fraction + 1024 * min(exponent, 1)) * f32(1 << max(exponent, 1)) * f32(2.0**-25)
     return -size if bits >= 1 << 15 else size
+
+
+def whitened(embeddings: np.ndarray) -> np.ndarray:
+    """SigLIP's own vectors say mostly "a logo" and its style, which this takes away."""
+    fitted = vocabulary.fitted()
+    return unit(vocabulary.without(fitted.styles, embeddings - fitted.whole_mean))
 
 
 def padded_square(rgb: np.ndarray, side: int) -> np.ndarray:

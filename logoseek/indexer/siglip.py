@@ -32,16 +32,19 @@ REMEMBERED = 256
 
 _ROWS, _COLUMNS = np.divmod(np.arange(GRID * GRID), GRID)
 _BLOCKS = _ROWS // 2 * GRID + _COLUMNS // 2
+_SQUARES = [
+    (left, top, left + side, top + side)
+    for side, step in ((GRID, 1), (6, 4), (4, 2))
+    for top in range(0, GRID - side + 1, step)
+    for left in range(0, GRID - side + 1, step)
+]
+WINDOW_BOXES = np.array(_SQUARES) / GRID
+"""Left, top, right and bottom, as shares: the whole picture first, and then overlapping squares of two sizes."""
 WINDOWS = np.array(
-    [
-        (top <= _ROWS) & (top + side > _ROWS) & (left <= _COLUMNS) & (left + side > _COLUMNS)
-        for side, step in ((GRID, 1), (6, 4), (4, 2))
-        for top in range(0, GRID - side + 1, step)
-        for left in range(0, GRID - side + 1, step)
-    ],
+    [(left <= _COLUMNS) & (right > _COLUMNS) & (top <= _ROWS) & (low > _ROWS) for left, top, right, low in _SQUARES],
     np.float32,
 )
-"""(windows, patches): the whole picture first, and then overlapping squares of two sizes."""
+"""(windows, patches)."""
 
 
 def is_siglip(folder: Path) -> bool:

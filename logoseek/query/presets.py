@@ -79,7 +79,7 @@ PRESETS = {ensemble.name: ensemble for ensemble in (DEFAULT, SHAPE, COLOUR, CYGA
 
 MODEL_VARIABLE = "LOGOSEEK_MODEL"
 DEEP_SHORTLIST = 30
-DEEP_MARGINS = (2.5, 3.7)
+DEEP_MARGINS = (1.9, 3.5)
 """The log odds by which `similar` and `match` begin later, since the embedding adds about that to a wrong mark."""
 
 

@@ -11,7 +11,8 @@ from logoseek.errors import UsageError
 from logoseek.query.find.boxes import Place, area, in_pixels, overlap, shared_area
 from logoseek.query.find.calibration import calibrated
 from logoseek.query.find.confirm import confirm, light_request
-from logoseek.query.find.merge import INSIDE, merged
+from logoseek.query.find.merge import INSIDE, merged, with_rough
+from logoseek.query.find.recognition import recognised
 from logoseek.query.find.scan import Scan
 from logoseek.query.find.screen import screen
 from logoseek.query.find.votes import voted
@@ -56,8 +57,10 @@ def find_in(searcher: Searcher, scan: Scan, request: Request) -> list[Hit]:
             votes.settle(found)
             boxes.settle(found)
         if not fresh or ((rounds := rounds + 1) >= LEAST_ROUNDS and len(found) <= matches):
-            return [hit for hit in merged(finds) if hit.score >= request.min_score]
+            break
         matches = len(found)
+    finds = with_rough(merged(finds), recognised(searcher, scan.picture, request))
+    return [hit for hit in finds if hit.score >= request.min_score]
 
 
 class Queue:
