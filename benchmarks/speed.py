@@ -60,6 +60,7 @@ def peer(name, report, options):
         ("adding", "describing marks", adding, "a second"),
     ):
         report.keep(f"peer {key}", value)
+        report.keep(f"{name} {key}", value)
         report.show(f"{name}: {what}", value, unit, note=note)
 
 

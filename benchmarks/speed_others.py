@@ -1,4 +1,4 @@
-"""The sections of speed.py that have no target: presets, input formats, compare and upkeep."""
+"""The sections of speed.py beside the main path: presets, input formats, compare and upkeep."""
 
 import shutil
 from functools import partial
@@ -12,7 +12,7 @@ from logoseek import Index, compare, sample
 from logoseek.errors import UsageError
 
 LARGE_SIDE = 4000
-DEEP_MARKS = 200
+LEARNED_MARKS = 300
 EVALUATED_MARKS = 20
 
 open_index = partial(Index.open, device="cpu", cache=False)
@@ -41,21 +41,21 @@ def choose_model(name, report, options):
 
 
 def presets():
-    from logoseek.query.presets import PRESETS
+    from logoseek.query.presets import LEARNED, PRESETS
 
-    return list(dict.fromkeys([*PRESETS, "deep"]))
+    return [*PRESETS, *LEARNED]
 
 
 def preset(name, report, options):
-    from logoseek.query.presets import deep, resolve
+    from logoseek.query.presets import LEARNED, resolve
 
     files, queries = numbered(options.folder / "files")[: options.preset_marks], numbered(options.folder / "queries")
-    ensemble, note = resolve(name), ""
-    if name == "deep":
+    ensemble, note, limit = resolve(name), "", None
+    if name in LEARNED:
         model, note = choose_model("SigLIP", report, options)
         if model is None:
             return
-        ensemble, files = deep(model), files[:DEEP_MARKS]
+        ensemble, files, limit = LEARNED[name](model), files[:LEARNED_MARKS], 1.5 * report.kept("SigLIP latency")
     with open_index(report.scratch / f"preset-{name}", create=True) as index:
         index.add(files[0])
         index.search(queries[0], preset=ensemble)
@@ -64,7 +64,7 @@ def preset(name, report, options):
         index.search(queries[0], preset=ensemble)
         times = milliseconds_each(lambda query: index.search(query, preset=ensemble), queries[:100], budget=4)
     note = "; ".join(filter(None, [f"prepared in {preparing:.1f} s", note]))
-    report.show(f"`{name}`: one query among {len(files):,}", np.median(times), "ms", note=note)
+    report.show(f"`{name}`: one query among {len(files):,}", np.median(times), "ms", at_most=limit, note=note)
 
 
 def inputs(report, options):
