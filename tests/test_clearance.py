@@ -19,7 +19,7 @@ import logoseek
 from logoseek import Grounds, Hit, Index, NewMark, UnknownMark, UsageError, sample
 from logoseek.indexer import vocabulary, wordmark
 from logoseek.indexer.figures import STEP, named
-from logoseek.query.clearance import scoring
+from logoseek.query.clearance import scoring, trades
 from logoseek.query.clearance.listing import chosen
 from logoseek.query.pictureless import unranked
 from logoseek.results import MATCH_SCORE, SIMILAR_SCORE, verdict
@@ -139,6 +139,15 @@ def test_only_the_ranker_calls_a_match_and_no_ground_lowers_a_score(ranked, lett
     assert (score >= MATCH_SCORE) == (ranked >= MATCH_SCORE) and 0 <= score <= 1
     assert scoring.score(ranked, lettered, resemblance, max(words, more), figure) >= score
     assert scoring.score(ranked, lettered, resemblance, words, max(figure, more)) >= score
+
+
+@pytest.mark.parametrize("figure", trades.TRADES)
+def test_a_figure_is_no_ground_where_the_lettering_names_its_trade(figure):
+    row = np.zeros(len(vocabulary.NAMES), np.int8)
+    row[[vocabulary.NAMES.index(figure), vocabulary.NAMES.index("lion")]] = 90, 80
+    word = trades.TRADES[figure].split()[0].title()
+    assert [each.name for each in named(trades.without_trade(row, f"Leo {word}"))] == ["lion"]
+    assert [each.name for each in named(trades.without_trade(row, "Leo"))] == [figure, "lion"]
 
 
 def test_a_likeness_of_outline_counts_for_less_between_two_words():

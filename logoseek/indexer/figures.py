@@ -75,11 +75,17 @@ def sureness(rows: np.ndarray) -> np.ndarray:
     return np.sqrt(((STEP * rows.max(-1) - CHANCE) / (CLEAR - CHANCE)).clip(0, 1))
 
 
+def without_figure(strengths: np.ndarray, figure: int) -> np.ndarray:
+    """A figure explains away those near it, so that a crown does not bring a king and a queen."""
+    directions = vocabulary.fitted().figures
+    return strengths - max(strengths[figure], 0) * (directions @ directions[figure]).clip(0)
+
+
 def named(row: np.ndarray, least: float = SEEN) -> tuple[Figure, ...]:
-    """The strongest figures. Each explains away those near it, so that a crown does not bring a king and a queen."""
-    directions, left, found = vocabulary.fitted().figures, STEP * row.astype(np.float32), list[Figure]()
+    """The strongest figures."""
+    left, found = STEP * row.astype(np.float32), list[Figure]()
     while len(found) < MOST_FIGURES and (strength := left[best := left.argmax()]) >= least:
         name, score = vocabulary.NAMES[best], np.interp(strength, (CHANCE, SEEN, 1.5 * CLEAR), (0, 0.5, 1))
         found.append(Figure(name, vocabulary.CODES[name], round(float(score), 2)))
-        left = left - strength * (directions @ directions[best]).clip(0)
+        left = without_figure(left, int(best))
     return tuple(found)

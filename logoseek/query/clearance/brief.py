@@ -11,10 +11,11 @@ import numpy as np
 from logoseek.errors import ShardsAway
 from logoseek.indexer.embedding import Embedding
 from logoseek.indexer.figures import Figures
-from logoseek.indexer.lettering import Lettering
+from logoseek.indexer.lettering import Lettering, text_of
 from logoseek.indexer.member import Member
 from logoseek.names import name_fields
 from logoseek.query.clearance.description import Description, described
+from logoseek.query.clearance.trades import without_trade
 from logoseek.query.presets import clearance
 from logoseek.query.probe import Query
 from logoseek.query.request import Request
@@ -72,6 +73,8 @@ class Brief:
         )
         words = wording(name) if name else wording(query.name, lettering)
         lettered = wording(None, lettering).strength
+        if figures is not None and lettering is not None:
+            figures = without_trade(figures, text_of(lettering))
         if describe and basis.figures:
             return cls(basis, words, embedding, None, described(basis.figures, describe), lettered)
         return cls(basis, words, embedding, figures, None, lettered)
