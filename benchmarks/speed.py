@@ -82,6 +82,8 @@ def searching(size, report, options):
         basis = "half the fastest peer" if first else f"{growth} times that among {options.sizes[0]:,}"
         report.show(f"One query among {size:,}, median", median, "ms", at_most=limit, note=f"target: {basis}")
         report.show(f"One query among {size:,}, p99", np.percentile(times, 99), "ms", at_most=4 * median)
+        again = np.median(latencies(index, queries[: WARM_UP + len(times)]))
+        report.show(f"The same queries again among {size:,}", again, "ms", note="with their pages in memory")
         with report.attempt(f"A batch among {size:,}"):
             require_all(index.search_many(queries[: 2 * WARM_UP]))
             rate = len(queries) / seconds(lambda: require_all(index.search_many(queries, K)))

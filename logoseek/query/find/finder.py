@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from logoseek.query.find.boxes import Place, area, in_pixels, overlap, shared_ar
 from logoseek.query.find.calibration import calibrated
 from logoseek.query.find.confirm import confirm, light_request
 from logoseek.query.find.merge import INSIDE, merged, with_rough
-from logoseek.query.find.recognition import recognised
+from logoseek.query.find.recognition import recognised, recogniser
 from logoseek.query.find.scan import Scan
 from logoseek.query.find.screen import screen
 from logoseek.query.find.votes import voted
+from logoseek.query.presets import DEFAULT
 from logoseek.query.request import Request
 from logoseek.query.search import Searcher
 from logoseek.results import MATCH_SCORE, Hit
@@ -43,6 +45,16 @@ def find_request(options: dict[str, Any]) -> Request:
 
 def find_in(searcher: Searcher, scan: Scan, request: Request) -> list[Hit]:
     """A hit for each place where a mark occurs, best first."""
+    if embedding := recogniser(request.ensemble):
+        # Embedding each place as well would take five times as long, and find hardly more.
+        aligned = _aligned(searcher, scan, replace(request, preset=DEFAULT))
+        finds = with_rough(aligned, recognised(searcher, scan.picture, embedding, request))
+    else:
+        finds = _aligned(searcher, scan, request)
+    return [hit for hit in finds if hit.score >= request.min_score]
+
+
+def _aligned(searcher: Searcher, scan: Scan, request: Request) -> list[Hit]:
     light, (rows, columns, _) = light_request(request), scan.picture.rgb.shape
     size = round(ROUND + ROUND_PER_MEGAPIXEL * rows * columns / 1e6)
     boxes, votes = Queue(screen(searcher, scan, request)), Queue(voted(searcher, scan.groups, (rows, columns), request))
@@ -57,10 +69,8 @@ def find_in(searcher: Searcher, scan: Scan, request: Request) -> list[Hit]:
             votes.settle(found)
             boxes.settle(found)
         if not fresh or ((rounds := rounds + 1) >= LEAST_ROUNDS and len(found) <= matches):
-            break
+            return merged(finds)
         matches = len(found)
-    finds = with_rough(merged(finds), recognised(searcher, scan.picture, request))
-    return [hit for hit in finds if hit.score >= request.min_score]
 
 
 class Queue:

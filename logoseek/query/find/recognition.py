@@ -19,6 +19,7 @@ from logoseek.query.ensemble import Ensemble, Shortlist, Stage
 from logoseek.query.find.boxes import area, shared_area
 from logoseek.query.hits import DECIMALS
 from logoseek.query.pictureless import unranked
+from logoseek.query.presets import deep
 from logoseek.query.probe import Query
 from logoseek.query.request import Request
 from logoseek.query.search import Searcher
@@ -27,26 +28,34 @@ from logoseek.results import MATCH_SCORE, SIMILAR_SCORE, Box, Hit, verdict
 HITS = 2
 BONUSES = np.interp(np.sqrt(area(WINDOW_BOXES)), (0.3, 0.4, 1), (0, 0.05, 0.1))
 """A larger window holds more besides the mark, and there are fewer such to resemble one by chance."""
-COSINES, SCORES = (0, 0.47, 0.55, 1.1), (0, SIMILAR_SCORE, MATCH_SCORE, 0.9)
+COSINES, SCORES = (0, 0.46, 0.53, 1.1), (0, SIMILAR_SCORE, MATCH_SCORE, 0.9)
 SAME_PLACE = 0.08
 """A mark's box spans the best of its smallest windows, and those that overlap it and come within this of it."""
 
 
-def recognised(searcher: Searcher, picture: Picture, request: Request) -> list[Hit]:
-    """A hit for each mark that some window is near, if the ensemble has SigLIP."""
-    embedding = next((member for member in request.ensemble.members if isinstance(member, Embedding)), None)
-    if not embedding or not isinstance(model := embedding.encoder(), Siglip):
-        return []
-    ensemble = _alone(embedding)
+def recogniser(ensemble: Ensemble) -> Embedding | None:
+    """The embedding of the `deep` preset, if its model is SigLIP."""
+    for member in ensemble.members:
+        if isinstance(member, Embedding) and ensemble == deep(member.model) and isinstance(member.encoder(), Siglip):
+            return member
+    return None
+
+
+def recognised(searcher: Searcher, picture: Picture, embedding: Embedding, request: Request) -> list[Hit]:
+    """The one mark that a window is nearest to. Each window knows of the rest, so the next are only its relatives."""
+    ensemble, model = _alone(embedding), embedding.encoder()
+    assert isinstance(model, Siglip)
     rows = whitened(model.windows([padded_square(picture.rgb, SIDE)])[0]).astype(embedding.dtype)
-    queries = [_query({embedding.column: row[None]}, ensemble.shortlists[0]) for row in rows]
+    inside = [n for n, box in enumerate(WINDOW_BOXES) if min(_in_original(box, picture)[2:]) > 0]
+    queries = [_query({embedding.column: rows[n, None]}, ensemble.shortlists[0]) for n in inside]
+    answers = searcher.find(Request(HITS, preset=ensemble, where=request.where), queries)
     cosines: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(rows), -1.0))
     metas = {}
-    for window, answer in enumerate(searcher.find(Request(HITS, preset=ensemble, where=request.where), queries)):
+    for window, answer in zip(inside, answers, strict=True):
         for hit in answer.hits:
             cosines[hit.id][window], metas[hit.id] = hit.members[embedding.name], hit.meta
-    hits = (_hit(unranked(id, metas[id]), cosines[id], picture) for id in metas)
-    return [hit for hit in hits if hit.query_box.width and hit.query_box.height]
+    best = sorted(metas, key=lambda id: -(cosines[id] + BONUSES).max())[:1]
+    return [_hit(unranked(id, metas[id]), cosines[id], picture) for id in best]
 
 
 @lru_cache(4)
