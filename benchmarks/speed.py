@@ -180,7 +180,7 @@ def first_compile(report, options):
     lines = [("add", folder, *numbered(options.folder / "files")[:32]), ("search", folder, *queries_of(options)[:16])]
     taken = seconds(lambda: said.extend(command(*line, **variables) for line in lines))
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    announced = "it says so" if all("Compiling" in output for output in said) else "**it does not say so**"
+    announced = "it says so" if "Compiling" in said[0] else "**it does not say so**"
     saved = re.findall(r"data saved to '([^']+)'", "".join(said))
     note = f"{announced}; {usage.ru_utime + usage.ru_stime:.0f} s of CPU"
     report.show("The first `add` and `search`, compiling", taken, "s", at_most=60, note=note)

@@ -59,11 +59,10 @@ def preset(name, report, options):
     with open_index(report.scratch / f"preset-{name}", create=True) as index:
         index.add(files[0])
         index.search(queries[0], preset=ensemble)
-        index.add_many(files[1:])
-        preparing = seconds(lambda: index.prepare(ensemble))
+        preparing = seconds(lambda: (index.add_many(files[1:]), index.prepare(ensemble)))
         index.search(queries[0], preset=ensemble)
         times = milliseconds_each(lambda query: index.search(query, preset=ensemble), queries[:100], budget=4)
-    note = "; ".join(filter(None, [f"prepared in {preparing:.1f} s", note]))
+    note = "; ".join(filter(None, [f"added and prepared in {preparing:.1f} s", note]))
     report.show(f"`{name}`: one query among {len(files):,}", np.median(times), "ms", at_most=limit, note=note)
 
 
