@@ -38,11 +38,11 @@ class _Layer:
 
     def along(self, other: _Layer, distance: float) -> np.ndarray:
         """The edges that run close beside one of the other's. Those that only cross one do not count."""
-        found = np.zeros_like(self.edges)
-        for heading in range(HEADINGS):
-            theirs = other.edges & ((other.headings + (HEADINGS + 1 - heading)) % HEADINGS <= 2)
-            near = cv2.distanceTransform((~theirs).view(np.uint8), cv2.DIST_L2, 3) <= distance
-            found |= self.edges & (self.headings == heading) & near
+        found, ours, theirs = np.zeros_like(self.edges), np.flatnonzero(self.edges), np.flatnonzero(other.edges)
+        for heading in np.unique(self.headings.flat[ours]).tolist():
+            clear, own = np.ones(found.shape, np.uint8), ours[self.headings.flat[ours] == heading]
+            clear.flat[theirs[(other.headings.flat[theirs] + (HEADINGS + 1 - heading)) % HEADINGS <= 2]] = 0
+            found.flat[own] = cv2.distanceTransform(clear, cv2.DIST_L2, 3).flat[own] <= distance
         return found
 
 
@@ -150,5 +150,5 @@ def _dots(edges: np.ndarray) -> np.ndarray:
 
 
 def _paint(canvas: np.ndarray, cover: np.ndarray, colour: tuple[int, int, int]) -> None:
-    where = cover > 0.01
-    canvas[where] += cover[where, None] * (np.array(colour, np.float32) - canvas[where])
+    paint = cv2.merge([np.full_like(cover, level) for level in colour])
+    cv2.blendLinear(canvas, paint, 1 - cover, cover, canvas)
