@@ -115,6 +115,14 @@ def test_a_tiff_may_be_larger_than_pillow_allows():
     assert (decode(saved(page, "TIFF")).pixels[..., 0] == 0).sum() == 400 * 400
 
 
+def test_a_jpeg_may_be_larger_than_pillow_allows():
+    photograph, limit = Image.new("L", (20_000, 10_000), 255), Image.MAX_IMAGE_PIXELS
+    photograph.paste(0, (2000, 1000, 18_000, 9000))
+    with warnings.catch_warnings(action="error"):
+        assert decode(saved(photograph, "JPEG")).size == photograph.size
+    assert limit == Image.MAX_IMAGE_PIXELS
+
+
 def test_a_drawing_that_wants_all_memory_costs_only_itself():
     tile = '<pattern id="p" width="20000" height="20000" patternUnits="userSpaceOnUse"><rect width="9" height="9"/>'
     with pytest.raises(PictureError, match="memory"):

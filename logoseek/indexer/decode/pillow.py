@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import importlib
+import io
+import struct
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import IO, Any, NamedTuple
 
 from PIL import Image
@@ -35,6 +38,7 @@ CODECS = {
     "JPEG2000": Codec("Jpeg2K", "JPEG 2000", 20, MAX_COSTLY_PIXELS),
     "HEIF": Codec("", "HEIC", 12, MAX_COSTLY_PIXELS),
 }
+JPEG_FRAMES, JPEG_SCAN = (0xC0, 0xC1, 0xC2), 0xDA
 IN_MEMORY = Codec("", "image")
 CUT_OFF_WORDS = ("truncated", "not enough", "end of file", "premature")
 
@@ -56,20 +60,37 @@ def guarded(codec: Codec) -> Iterator[None]:
 
 def open_image(stream: IO[bytes], kind: str) -> Image.Image:
     """Read the header with the one plugin for this format. Call it inside `guarded`."""
+    is_large = kind == "JPEG" and _jpeg_pixels(stream) > (Image.MAX_IMAGE_PIXELS or 0)
     stream.seek(0)
-    image = _reader(kind)(stream)
+    with without_pixel_limit() if is_large else nullcontext():
+        image = _reader(kind)(stream)
     check_size(image.size, CODECS[kind].max_pixels)
     return image
 
 
 @contextmanager
 def without_pixel_limit() -> Iterator[None]:
-    """Lift Pillow's own limit, which is below logoseek's. It holds for the whole process: for workers only."""
-    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-    try:
-        yield
-    finally:
-        Image.MAX_IMAGE_PIXELS = limit
+    """Lift Pillow's own limit, which is below logoseek's. That holds for the whole process, so be brief."""
+    with _lifting:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+_lifting = threading.RLock()
+
+
+def _jpeg_pixels(stream: IO[bytes]) -> int:
+    """By the frame header, which Pillow will not read past its own limit."""
+    stream.seek(2)
+    while len(head := stream.read(9)) == 9 and head[0] == 0xFF and head[1] != JPEG_SCAN:
+        _, marker, length, _, height, width = struct.unpack(">BBHBHH", head)
+        if marker in JPEG_FRAMES:
+            return width * height
+        stream.seek(length + 2 - len(head), io.SEEK_CUR)
+    return 0
 
 
 def _reader(kind: str) -> Any:
